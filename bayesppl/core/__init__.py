@@ -1,0 +1,1 @@
+"""Laws, posteriors, networks as frozen data, and errors."""

@@ -1,0 +1,100 @@
+"""Checks on the numbers that users pass in."""
+
+from collections.abc import Hashable, Mapping
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesppl.core.errors import BayesPPLError
+
+Array: TypeAlias = NDArray[Any]
+Coords = Mapping[str, tuple[Hashable, ...]]  # the labels along each named axis, in axis order
+Seed: TypeAlias = int | np.random.Generator | None
+
+LARGEST_COUNT = 2**53  # beyond it a float cannot tell neighbouring integers apart
+
+
+def element_name(name: str, index: tuple[int, ...], coords: Coords | None = None) -> str:
+    """`theta`, `theta[2]` or `theta[control]`, as ArviZ writes them."""
+    labels: Any = index
+    if coords and len(coords) == len(index):
+        labels = [axis[i] for axis, i in zip(coords.values(), index, strict=True)]
+    return f"{name}[{', '.join(map(str, labels))}]" if index else name
+
+
+def require(ok: Any, values: Array, name: str, rule: str, coords: Coords | None = None) -> None:
+    """Refuse the first of `values` that is not `ok`."""
+    if not np.all(ok):
+        index = tuple(int(i) for i in np.unravel_index(np.argmin(ok), values.shape))
+        place = element_name(name, index, coords)
+        raise BayesPPLError(f"{place} is {values[index]:.15g}, but must be {rule}.")
+
+
+def frozen(values: Any, dtype: Any = float) -> Array:
+    """A private, read-only copy."""
+    array = np.array(values, dtype=dtype, order="C")
+    array.flags.writeable = False
+    return array
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    try:
+        return frozen(np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else values)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise BayesPPLError(f"{name} must hold numbers, in a regular shape: {error}.") from None
+
+
+def as_finite(values: Any, name: str, coords: Coords | None = None) -> Array:
+    array = as_numbers(values, name)
+    require(np.isfinite(array), array, name, "a finite number", coords)
+    return array
+
+
+def as_positive(values: Any, name: str, coords: Coords | None = None) -> Array:
+    array = as_numbers(values, name)
+    require(np.isfinite(array) & (array > 0), array, name, "positive and finite", coords)
+    return array
+
+
+def as_weights(values: Any, name: str, coords: Coords | None = None) -> Array:
+    array = as_numbers(values, name)
+    require(np.isfinite(array) & (array >= 0), array, name, "finite and not negative", coords)
+    return array
+
+
+def as_counts(values: Any, name: str, coords: Coords | None = None) -> Array:
+    array = as_numbers(values, name)
+    whole = (array >= 0) & (array <= LARGEST_COUNT) & (array == np.floor(array))
+    require(whole, array, name, "a whole number from 0 to 2^53", coords)
+    return array
+
+
+def as_share(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise BayesPPLError(f"{name} is {value!r}, but must lie between 0 and 1, as 0.95 does.")
+    return float(value)
+
+
+def as_size(value: Any, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BayesPPLError(f"{name} is {value!r}, but must be an integer of at least {least}.")
+    return int(value)
+
+
+def as_seed(random_seed: Seed) -> int:
+    """An integer that repeats the run, made up if none is given so that it can be reported."""
+    if random_seed is None or isinstance(random_seed, np.random.Generator):
+        return int(np.random.default_rng(random_seed).integers(2**31))
+    return as_size(random_seed, "random_seed", least=0)
+
+
+def as_generator(random_seed: Seed) -> np.random.Generator:
+    return np.random.default_rng(as_seed(random_seed))
+
+
+def storable(name: str) -> str:
+    """A variable's name as PyMC and xarray can hold it. Ordinary names are unchanged."""
+    name = name.replace("/", "∕").replace("::", "∶∶")
+    return f"{name}_node" if name in ("chain", "draw") or name.endswith("__") else name

@@ -1,0 +1,94 @@
+"""Shortest intervals, for whole arrays of laws at once."""
+
+from collections.abc import Callable
+from typing import Protocol, Self
+
+import numpy as np
+from scipy import special
+
+from bayesppl.core.inputs import Array
+
+CHUNK = 2**14  # laws solved together: small enough for the work arrays to stay in cache
+
+
+class Peaked(Protocol):
+    """A law whose log density is concave in some coordinate `s`, with its peak at s = 0."""
+
+    def take(self, index: Array) -> Self: ...
+    def mode(self) -> Array: ...
+    def pdf(self, x: Array) -> Array: ...
+    def cdf(self, x: Array) -> Array: ...
+    def sf(self, x: Array) -> Array: ...
+
+    def _curvature(self) -> Array:
+        """The second derivative of the fall at the peak."""
+
+    def _fall(self, s: Array) -> tuple[Array, Array]:
+        """How far the log density has fallen from its peak, and the derivative of that."""
+
+    def _locate(self, s: Array) -> tuple[Array, Array]:
+        """The value at `s`, and the size of its derivative."""
+
+
+def level_interval(law: Peaked, elements: Array, prob: float) -> Array:
+    """The ends, shaped (2, elements), of the interval of mass `prob` with equal end densities."""
+    chunks = np.array_split(elements, len(elements) // CHUNK + 1)
+    with np.errstate(all="ignore"):
+        return np.hstack([_solve(law.take(chunk), len(chunk), prob) for chunk in chunks])
+
+
+def _solve(law: Peaked, count: int, prob: float) -> Array:
+    # Newton's method on the fall in log density at the ends. The log of the mass outside is
+    # nearly linear in it, so two or three evaluations of the CDF do; a bracket guards the rest.
+    ends = np.empty((2, count))
+    active = np.arange(count)
+    fall = np.full(count, special.ndtri((1 + prob) / 2) ** 2 / 2)
+    least, most = np.zeros(count), np.full(count, np.inf)
+    peak = law.pdf(law.mode())
+    for _ in range(200):
+        s, slope = _crossings(law, fall)
+        x, stretch = law._locate(s)
+        low, high = x.min(axis=0), x.max(axis=0)
+        outside = law.cdf(low) + law.sf(high)
+        excess = np.log(outside / (1 - prob))
+        step = excess * outside / (peak * np.exp(-fall) * (stretch / np.abs(slope)).sum(axis=0))
+        # This close, one last step is good to 1e-11 without another look at the CDF.
+        close = (np.abs(excess) < 1e-5) & (np.abs(step) < 1e-5 * fall)
+        ends[:, active] = np.sort(law._locate(s + np.where(close, step, 0) / slope)[0], axis=0)
+        least, most = np.where(excess > 0, fall, least), np.where(excess > 0, most, fall)
+        left = np.flatnonzero(~close & (most - least > 1e-14 * fall))
+        if not len(left):
+            break
+        halved = np.where(least > 0, np.sqrt(least * np.minimum(most, 16 * least)), most / 16)
+        fall = np.where((least < fall + step) & (fall + step < most), fall + step, halved)
+        law = law.take(left)
+        active, fall, least, most, peak = (a[left] for a in (active, fall, least, most, peak))
+    return ends
+
+
+def _crossings(law: Peaked, fall: Array) -> tuple[Array, Array]:
+    """Where, on either side of the peak, the log density has fallen by `fall`; and its slope."""
+    reach = np.sqrt(2 * fall / law._curvature())
+    reach += reach**2 / 3
+    s = np.stack([-reach, np.log1p(reach)])
+    for _ in range(100):
+        fallen, slope = law._fall(s)
+        s, before = np.minimum(s - (fallen - fall) / slope, 700), s  # exp(700) is still finite
+        if np.all(np.abs(s - before) <= 1e-7 * np.abs(s)):
+            break
+    return s, slope
+
+
+def narrowest_interval(ppf: Callable[[Array], Array], shape: tuple[int, ...], prob: float) -> Array:
+    """The shortest interval of any law, by searching ever finer over the mass to its left."""
+    steps = np.linspace(0, 1, 33).reshape(-1, *[1] * len(shape))
+    start, stop = np.zeros(shape), np.full(shape, 1 - prob)
+    for _ in range(5):
+        below = start + steps * (stop - start)
+        ends = np.stack([ppf(below), ppf(np.minimum(below + prob, 1))])
+        best = np.argmin(ends[1] - ends[0], axis=0)[None]
+        start, stop = (
+            np.take_along_axis(below, np.clip(best + side, 0, len(steps) - 1), axis=0)[0]
+            for side in (-1, 1)
+        )
+    return np.take_along_axis(ends, best[None], axis=1)[:, 0]

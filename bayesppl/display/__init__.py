@@ -1,0 +1,1 @@
+"""Numbers, tables and pictures for people. Knows no model."""

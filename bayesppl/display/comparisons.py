@@ -1,0 +1,84 @@
+"""Plots of draws against exact laws."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bayesppl.display import figures
+from bayesppl.display.figures import EXACT, MUTED, OUTCOME_COLOURS, SAMPLED, label
+from bayesppl.display.numbers import level
+
+MOST_PANELS = 6
+
+
+def plot_comparison(
+    verdict: str,
+    table: Any,
+    quantities: Sequence[str],
+    panel: Callable[[str], tuple[Any, Any]],
+    prob: float,
+) -> Figure:
+    """`panel` gives a quantity's law and draws. Past six quantities, one panel is an overview."""
+    many = len(quantities) > MOST_PANELS
+    shown = quantities[: MOST_PANELS - many]
+    with figures.panels(len(shown) + many, f"Verdict: {verdict}") as (figure, all_axes):
+        if many:
+            _overview(all_axes.pop(0), table[table["quantity"].isin(quantities)])
+        legend: dict[str, Any] = {}
+        for axes, quantity in zip(all_axes, shown, strict=True):
+            law, draws = panel(quantity)
+            rows = table[table["quantity"] == quantity]
+            if hasattr(law, "states"):
+                _bars(axes, law, draws)
+            else:
+                _densities(axes, law, draws[np.isfinite(draws)], rows.set_index("statistic"), prob)
+            outcome = rows["outcome"].iloc[0]
+            axes.set_title(f"{label(quantity, 36)}: {outcome}", color=OUTCOME_COLOURS[outcome])
+            handles, names = axes.get_legend_handles_labels()
+            legend.update(zip(names, handles, strict=True))
+        figure.legend(list(legend.values()), list(legend), loc="outside lower center", ncols=4)
+    return figure
+
+
+def _bars(axes: Any, law: Any, draws: Any) -> None:
+    sampled = np.array([np.mean(draws == code) for code in law.codes or range(len(law.states))])
+    at = figures.top_states(np.maximum(law.probs, sampled))
+    y = np.arange(len(at))
+    axes.barh(y - 0.2, law.probs[at], 0.4, color=EXACT, label="exact")
+    axes.barh(y + 0.2, sampled[at], 0.4, color=SAMPLED, label="sampled")
+    axes.set_yticks(y, [label(law.states[i], 20) for i in at])
+    axes.set_xlabel("probability")
+    axes.invert_yaxis()
+
+
+def _densities(axes: Any, law: Any, draws: Any, rows: Any, prob: float) -> None:
+    if not len(draws) or not law.has_cdf or law.var() == 0:
+        axes.hist(draws, 40, color=SAMPLED, alpha=0.6, label="sampled")
+        axes.axvline(law.mean(), color=EXACT, label="exact")
+        return
+    x = figures.span(law, *np.quantile(draws, [0.02, 0.98]))
+    counts, edges = np.histogram(draws, np.linspace(x[0], x[-1], 46))
+    heights = counts / len(draws) / np.diff(edges)
+    axes.stairs(heights, edges, fill=True, color=SAMPLED, alpha=0.5, label="sampled")
+    figures.density(axes, law, x, None, EXACT, "exact")
+    top = 1.1 * max(heights.max(), np.quantile(law.pdf(x), 0.98))
+    if "hdi_low" in rows.index:
+        for side, colour, depth in (("exact", EXACT, -0.05), ("sampled", SAMPLED, -0.11)):
+            ends = rows.loc[["hdi_low", "hdi_high"], side]
+            name = f"{side} {level(prob)} HDI"
+            axes.plot(ends, [depth * top] * 2, "|-", color=colour, linewidth=2.5, label=name)
+    axes.set_ylim(-0.16 * top, top)
+
+
+def _overview(axes: Any, table: Any) -> None:
+    """Each quantity's largest gap, as a share of the gap that would have been flagged."""
+    gaps = (table["sampled"] - table["exact"]).abs() / table["detectable"]
+    worst = table.assign(gap=gaps).groupby("quantity", sort=False)
+    worst = worst.agg(gap=("gap", "max"), ess=("ess", "min"), outcome=("outcome", "first"))
+    colours = [OUTCOME_COLOURS[outcome] for outcome in worst["outcome"]]
+    axes.scatter(worst["ess"], worst["gap"].clip(upper=5), s=12, c=colours, alpha=0.7, linewidth=0)
+    axes.axhline(1, color=MUTED, linestyle="--", linewidth=1)
+    axes.set(xlabel="ESS", ylabel="largest gap ÷ detectable gap", xlim=(0, None), ylim=(0, None))
+    axes.set_title(f"All {len(worst):,} quantities")

@@ -1,0 +1,46 @@
+"""Numbers written with the digits that their uncertainty supports."""
+
+import math
+from collections.abc import Iterable
+
+
+def number(value: float, width: float | None = None) -> str:
+    """`value` to three digits of `width` (an interval's), or else to four digits of its own.
+
+    A value that is not zero never reads as zero.
+    """
+    if math.isnan(value):
+        return ""
+    if value == 0 or math.isinf(value):
+        return f"{value + 0:g}"
+    magnitude = math.floor(math.log10(abs(value)))
+    digits = 4
+    if width and math.isfinite(width):
+        digits = min(max(magnitude - math.floor(math.log10(abs(width))) + 3, 2), 15)
+    if -5 <= magnitude < 12:
+        return f"{value:.{max(digits - magnitude - 1, 0)}f}"
+    return f"{value:.{digits - 1}e}"
+
+
+def percent(share: float, width: float | None = None) -> str:
+    return number(100 * share, width and 100 * width) + "%"
+
+
+def level(prob: float) -> str:
+    """An interval's level, unrounded: 0.995 is 99.5%."""
+    return f"{100 * prob:.10g}%"
+
+
+def size(n_bytes: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if n_bytes < 1000:
+            return f"{n_bytes:.3g} {unit}"
+        n_bytes /= 1024
+    return f"{n_bytes:.3g} TiB"
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The items with commas between them, cut short after `most`."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

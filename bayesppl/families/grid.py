@@ -1,0 +1,86 @@
+"""Bayes' rule over a grid of values or a list of named hypotheses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
+from bayesppl.core.inputs import as_numbers, as_weights, frozen, require
+from bayesppl.core.law import Discrete
+from bayesppl.display.numbers import number
+from bayesppl.display.tables import MOST_ROWS, Table, Tabular
+from bayesppl.families.groups import align
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GridPosterior(Tabular, Discrete):
+    """A discrete law over the hypotheses, with the probability of the data."""
+
+    log_evidence: float = 0.0
+    method = "enumeration"
+
+    @property
+    def evidence(self) -> float:
+        return float(np.exp(self.log_evidence))
+
+    def __getitem__(self, hypothesis: Any) -> Any:
+        return self.prob(hypothesis)
+
+    def update(self, likelihood: Any, *, log: bool = False) -> "GridPosterior":
+        """The posterior after more data. Its evidence is that of all the data so far."""
+        after = grid_posterior(self.states, self.probs, likelihood, log=log)
+        total = self.log_evidence + after.log_evidence
+        return GridPosterior(self.states, after.probs, log_evidence=total)
+
+    def as_table(self, most_rows: int = MOST_ROWS) -> Table:
+        shown = np.sort(np.argsort(-self.probs, kind="stable")[:most_rows])
+        rows = [[_label(self.states[i]), number(self.probs[i])] for i in shown]
+        notes = [f"Evidence: {number(self.evidence)}, or {number(self.log_evidence)} in logs."]
+        left_out = len(self.states) - len(rows)
+        return Table("Posterior by enumeration", ["", "probability"], rows, notes, left_out)
+
+    def plot(self) -> Any:
+        from bayesppl.display.posteriors import plot_laws
+
+        return plot_laws({"posterior": self}, 0.95)
+
+
+def _label(state: Any) -> str:
+    return f"{state:.10g}" if isinstance(state, float) else str(state)
+
+
+def grid_posterior(grid: Any, prior: Any, likelihood: Any, *, log: bool = False) -> GridPosterior:
+    """Bayes' rule over `grid`: numbers, or the names of hypotheses.
+
+    `prior` and `likelihood` each give a value for every point: as a list, a mapping by point, or
+    a function of one point. The prior is normalised, and `None` is flat. With `log=True` the
+    likelihood is in logs, which long data needs.
+    """
+    points = tuple(grid.tolist() if hasattr(grid, "tolist") else grid)
+    inputs = {"prior": 1.0 if prior is None else prior, "likelihood": likelihood}
+    for name, values in inputs.items():
+        if callable(values):
+            inputs[name] = as_numbers([values(point) for point in points], name)
+        elif not isinstance(values, Mapping) and set(getattr(values, "keys", tuple)()) != set(
+            points
+        ):
+            inputs[name] = as_numbers(values, name)
+    (weights, scores), coords = align(inputs, points)
+    if not as_weights(weights, "prior", coords).any():
+        raise BayesPPLError("The prior is 0 at every point.")
+    with np.errstate(divide="ignore"):
+        if log:
+            require(scores < np.inf, scores, "likelihood", "a log likelihood", coords)
+        else:
+            scores = np.log(as_weights(scores, "likelihood", coords))
+        logs = np.log(weights / weights.sum()) + scores
+    if logs.max() == -np.inf:
+        raise ImpossibleEvidence(
+            "The likelihood is 0 wherever the prior is not. If it has underflowed, pass its log "
+            "with log=True."
+        )
+    total = float(special.logsumexp(logs))
+    return GridPosterior(points, frozen(np.exp(logs - total)), log_evidence=total)

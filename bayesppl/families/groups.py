@@ -1,0 +1,103 @@
+"""Scalars, arrays, Series and dicts, lined up as one set of groups."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.inputs import Array, Coords, as_numbers, frozen
+from bayesppl.display.numbers import listing, number
+
+Labels = tuple[Hashable, ...]
+
+
+def labels_of(values: Any, name: str) -> Labels | None:
+    """The labels of a dict or a Series; None for anything else."""
+    if not hasattr(values, "keys"):
+        return None
+    labels = tuple(x.item() if isinstance(x, np.generic) else x for x in values.keys())  # noqa: SIM118
+    if len(set(map(str, labels))) < len(labels):
+        texts, counts = np.unique([str(label) for label in labels], return_counts=True)
+        raise BayesPPLError(f"{name} has the label {str(texts[counts.argmax()])!r} more than once.")
+    return labels
+
+
+def align(inputs: Mapping[str, Any], groups: Any = None) -> tuple[list[Array], Coords]:
+    """The inputs in one shape. Labelled ones are matched by label, never by position."""
+    labelled = {name: labels_of(values, name) for name, values in inputs.items()}
+    labels = next((found for found in labelled.values() if found is not None), None)
+    if groups is not None:
+        labels = labels_of(dict.fromkeys(groups), "groups")
+        if len(labels or ()) != len(groups):
+            raise BayesPPLError(f"groups names a group more than once: {listing(groups)}.")
+    arrays = {}
+    for name, values in inputs.items():
+        array = as_numbers(list(values.values()) if isinstance(values, Mapping) else values, name)
+        if (own := labelled[name]) is not None and labels is not None and own != labels:
+            if set(own) != set(labels):
+                odd = listing(map(repr, set(own) ^ set(labels)))
+                raise BayesPPLError(f"{name} does not have the same groups as the rest: {odd}.")
+            array = array[positions(labels, own)]
+        arrays[name] = array
+    shapes = {name: x.shape for name, x in arrays.items() if x.ndim}
+    if labels is not None:
+        shapes["the groups"] = (len(labels),)
+    if len(set(shapes.values())) > 1:
+        found = listing(f"{name} {shape}" for name, shape in shapes.items())
+        raise BayesPPLError(f"The shapes differ: {found}. Give one value, or one for each group.")
+    shape = next(iter(shapes.values()), ())
+    if 0 in shape:
+        raise BayesPPLError(f"{next(iter(shapes))} is empty: at least one group is needed.")
+    coords = {} if labels is None else {"group": labels}
+    return [frozen(np.broadcast_to(x, shape)) for x in arrays.values()], coords
+
+
+def positions(labels: Labels, among: Labels) -> list[int]:
+    position = {label: i for i, label in enumerate(among)}
+    return [position[label] for label in labels]
+
+
+def unite(old: Coords, old_shape: Any, new: Coords, new_shape: Any) -> tuple[Coords, Any]:
+    """The groups after an update, and where among them the new data belongs."""
+    if "group" in new and "group" in old:
+        labels = tuple(dict.fromkeys(old["group"] + new["group"]))
+        return {"group": labels}, positions(new["group"], labels)
+    if new:
+        raise BayesPPLError("The new data has labelled groups, but the model does not.")
+    if old_shape != new_shape:
+        raise BayesPPLError(
+            f"The new data has shape {new_shape}, but the model has {old_shape}. "
+            "Give a value for each group, or label them."
+        )
+    return old, ...
+
+
+def widened(values: Array, coords: Coords, fill: Any = 0.0) -> Array:
+    """A writable copy, with a row for each group that an update has added."""
+    added = len(coords["group"]) - len(values) if "group" in coords else 0
+    if not added:
+        return np.array(values)
+    if fill is None:  # a prior
+        if np.any(values != values[0]):
+            raise BayesPPLError("The groups have priors of their own, so a new group has none.")
+        fill = values[0]
+    return np.concatenate([values, np.full((added, *values.shape[1:]), fill)])
+
+
+def prior_parts(prior: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    """The numbers of a prior, from a tuple or from a law of the same family."""
+    if hasattr(prior, "parameters"):
+        values = [getattr(prior, name) for name in prior.parameters]
+        if labels := prior.coords.get("group"):
+            values = [dict(zip(labels, x, strict=True)) for x in values]
+        prior = values
+    if not isinstance(prior, tuple | list | np.ndarray) or len(prior) != len(names):
+        raise BayesPPLError(f"prior is {prior!r}, but must be ({', '.join(names)}).")
+    return {f"the prior's {name}": x for name, x in zip(names, prior, strict=True)}
+
+
+def describe(family: str, *parameters: Array) -> str:
+    if any(np.ptp(x) for x in parameters):
+        return f"a {family} for each group"
+    return f"{family}({', '.join(f'{float(number(x.flat[0])):.10g}' for x in parameters)})"

@@ -1,0 +1,123 @@
+"""The four verbs that every model has."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.inputs import Seed, as_seed, as_share
+from bayesppl.core.posterior import Posterior
+
+if TYPE_CHECKING:
+    from bayesppl.validation.result import Validation
+
+TARGET_ESS = 1000
+MOST_DRAWS = 64_000  # in a chain, when validate lengthens its own run
+MOST_VALUES = 2**27  # over all chains and quantities, likewise
+
+
+class Model:
+    """A family supplies `exact` and `to_pymc`; `sample` and `validate` follow from them."""
+
+    _owns_pymc_model = True
+
+    def exact(self) -> Posterior:
+        """The posterior by closed form, enumeration or quadrature."""
+        raise NotImplementedError
+
+    def to_pymc(self) -> Any:
+        """An ordinary `pm.Model`, built from the priors and the observations."""
+        raise NotImplementedError
+
+    def sample(
+        self,
+        draws: int = 1000,
+        *,
+        chains: int = 4,
+        random_seed: Seed = None,
+        sampler: str = "auto",
+        tune: int | None = None,
+        cores: int | None = None,
+        progressbar: bool = True,
+        target_accept: float | None = None,
+        budget: int | None = None,
+    ) -> Any:
+        """MCMC on `to_pymc()`, returned as `pm.sample` would return it.
+
+        `sampler="auto"` is NUTS for continuous variables and blocked Gibbs for discrete ones, whose
+        blocks hold at most `budget` table entries. `sampler="pymc"` keeps PyMC's own steps.
+        """
+        from bayesppl.ppl.options import Options
+        from bayesppl.ppl.sampling import sample_model
+
+        seed = as_seed(random_seed)
+        options = Options(seed, draws, chains, tune, cores, progressbar, target_accept, budget)
+        return sample_model(self.to_pymc(), sampler, options, reuse=self._owns_pymc_model)
+
+    def validate(
+        self,
+        idata: Any = None,
+        *,
+        alpha: float = 1e-3,
+        hdi_prob: float = 0.95,
+        var_names: Sequence[str] | None = None,
+        **sampling: Any,
+    ) -> "Validation":
+        """ArviZ's summaries of some draws beside the exact values, with a verdict.
+
+        `idata` is ArviZ data, a netCDF path, or a mapping of arrays shaped (chain, draw, ...).
+        Without it the model is sampled, with `sampling` as the arguments of `sample`; unless
+        `draws` is among them, the run is lengthened until the ESS suffices. `alpha` is the chance
+        that a correct sampler is called wrong.
+        """
+        return self._validate(self._reference(), idata, alpha, hdi_prob, var_names, sampling)
+
+    def _reference(self) -> Posterior:
+        """The exact posterior, with any derived quantities that are worth checking too."""
+        return self.exact()
+
+    def _validate(
+        self,
+        posterior: Posterior,
+        idata: Any,
+        alpha: float,
+        hdi_prob: float,
+        var_names: Sequence[str] | None,
+        sampling: dict[str, Any],
+    ) -> "Validation":
+        from bayesppl.validation.compare import compare
+
+        alpha, hdi_prob = as_share(alpha, "alpha"), as_share(hdi_prob, "hdi_prob")
+        seed = as_seed(sampling.pop("random_seed", None))
+        if idata is not None:
+            if sampling:
+                raise BayesPPLError(f"{', '.join(sampling)} would go unused: the draws are given.")
+            return compare(posterior, idata, alpha=alpha, hdi_prob=hdi_prob, var_names=var_names)
+
+        values = sum(law.size for _, law in posterior.items()) * sampling.get("chains", 4)
+        longest = sampling.get("draws") or min(MOST_DRAWS, MOST_VALUES // max(values, 1))
+        draws = sampling.pop("draws", 1000)
+        target = max(TARGET_ESS, 40 / (1 - hdi_prob))
+        while True:
+            idata = self.sample(draws, random_seed=seed, **sampling)
+            check = compare(posterior, idata, alpha=alpha, hdi_prob=hdi_prob, var_names=var_names)
+            # The length depends on the ESS alone. Looking at the outcome would bias it.
+            shortfall = target / check.table["ess"].min()
+            if not shortfall > 1 or draws >= longest:
+                return check
+            draws = min(longest, 1000 * int(draws * 1.3 * shortfall / 1000 + 1))
+
+
+class Immutable:
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A {type(self).__name__} cannot be changed; make a new one.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+    def _set(self, **fields: Any) -> None:
+        self.__dict__.update(fields)
+
+    def _with(self, **fields: Any) -> Self:
+        new = object.__new__(type(self))
+        new.__dict__.update(self.__dict__, **fields)
+        return new

@@ -1,0 +1,1 @@
+"""Naive Bayes: one estimator, with a likelihood for each kind of column."""

@@ -1,0 +1,365 @@
+"""Columns of counts and flags: Bernoulli, Poisson, multinomial, and the words of a text."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse, special
+
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.inputs import Array, Coords, storable
+from bayesppl.core.parts import Draws, Part
+from bayesppl.engines import tallies
+from bayesppl.engines.conjugate import DirichletUpdate, beta_update, gamma_update
+from bayesppl.families.naive_bayes.categorical import merge_labelled
+from bayesppl.families.naive_bayes.features import Columns, Features
+from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
+
+TABLE_ENTRIES = 2**19  # of log Gamma values kept for small counts
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Likelihood):
+    """A kind whose log likelihood is a line in each value, plus a Gamma term if predictive."""
+
+    sums: Array
+    rows: Array  # in which the feature was not blank
+
+    @classmethod
+    def _values(cls, x: Features, columns: Columns, settings: Settings) -> Any:
+        return x.numbers(columns, least=0)
+
+    @classmethod
+    def _threshold(cls, settings: Settings) -> float | None:
+        return None
+
+    @classmethod
+    def _tally(cls, values: Any, rows: Labelled, settings: Settings) -> tuple[Array, Array]:
+        sums, blanks = (np.zeros(rows.check_size(values.shape[1])) for _ in range(2))
+        threshold = cls._threshold(settings)
+        for some, entries in tallies.entries(values):
+            tallies.sum_counts(*entries, threshold, rows.y[some], rows.weights[some], sums, blanks)
+        if not blanks.any():
+            return sums, np.broadcast_to(rows.totals[:, None], sums.shape)
+        return sums, np.maximum(rows.totals[:, None] - blanks, 0)
+
+    @classmethod
+    def count(cls, x: Features, rows: Labelled, columns: Columns, settings: Settings) -> Self:
+        return cls(
+            columns,
+            rows.classes,
+            settings,
+            *cls._tally(cls._values(x, columns, settings), rows, settings),
+        )
+
+    def merge(self, other: Self) -> Self:
+        return replace(self, sums=self.sums + other.sums, rows=self.rows + other.rows)
+
+    def read(self, x: Features) -> Any:
+        return self._values(x, self.columns, self.settings)
+
+    @property
+    def features(self) -> Columns:
+        return self.columns
+
+    def _line(self, predictive: bool) -> tuple[Array, Array | None]:
+        """The slope, and the intercept if there is one, each shaped (class, feature)."""
+        raise NotImplementedError
+
+    def _line_given(self, draws: Draws) -> tuple[Array, Array | None]:
+        raise NotImplementedError
+
+    @cached_property
+    def _lines(self) -> dict[bool, tuple[Any, ...]]:
+        return {}
+
+    def add_scores(self, x: Any, predictive: bool, scores: Array) -> None:
+        if predictive not in self._lines:
+            slope, intercept = self._line(predictive)
+            self._lines[predictive] = (
+                np.ascontiguousarray(slope.T),
+                None if intercept is None else np.ascontiguousarray(-intercept.T),
+                None if intercept is None else intercept.sum(axis=1),
+            )
+        slopes, if_blank, base = self._lines[predictive]
+        threshold = self._threshold(self.settings)
+        if base is not None:
+            scores += base
+        if not isinstance(x, np.ndarray):
+            tallies.add_linear(x.data, x.indices, x.indptr, threshold, slopes, if_blank, scores)
+            return
+        for some, block in tallies.row_blocks(x):
+            amounts, blank = self._amounts(block)
+            scores[some] += amounts @ slopes
+            if blank is not None and if_blank is not None:
+                scores[some] += blank @ if_blank
+
+    def _amounts(self, x: Array) -> tuple[Array, Array | None]:
+        """Dense values as they count, with 0 for a blank; and where the blanks are, if any."""
+        blank = np.isnan(x) if x.dtype.kind == "f" and np.isnan(x.min()) else None
+        if (threshold := self._threshold(self.settings)) is not None:
+            return (x > threshold).astype(float), blank
+        return x.astype(float, copy=False) if blank is None else np.where(blank, 0, x), blank
+
+    def terms(self, x: Any, predictive: bool) -> tuple[list[Hashable], Array]:
+        amounts, blank = self._amounts(x.toarray() if sparse.issparse(x) else x)
+        slope, intercept = self._line(predictive)
+        terms = amounts * slope + (0 if intercept is None else intercept)
+        if predictive:
+            terms = terms + self._gamma_terms(amounts[0])
+        counted = amounts[0] > 0 if intercept is None else np.ones(amounts.shape[1], dtype=bool)
+        at = np.flatnonzero(counted if blank is None else counted & ~blank[0])
+        return [self.features[j] for j in at], terms[:, at]
+
+    def _gamma_terms(self, amounts: Array) -> Any:
+        return 0
+
+    def scores_given(self, draws: Draws, x: Any) -> Array:
+        amounts, blank = self._amounts(x.toarray() if sparse.issparse(x) else x)
+        slope, intercept = self._line_given(draws)
+        scores = slope @ amounts.T
+        if intercept is not None:
+            scores += intercept @ (np.ones(amounts.shape) if blank is None else ~blank).T
+        return scores.swapaxes(1, 2)
+
+
+def _log(x: Array) -> Array:
+    return np.log(np.maximum(x, 1e-320))  # a draw can underflow to 0
+
+
+@dataclass(frozen=True, eq=False)
+class Bernoulli(Linear):
+    kind = "bernoulli"
+
+    @classmethod
+    def _values(cls, x: Features, columns: Columns, settings: Settings) -> Any:
+        matrix = x.numbers(columns)
+        if settings.binarize is None:
+            values = matrix.data if sparse.issparse(matrix) else matrix
+            odd = (values != 0) & (values != 1) & (values == values)
+            x.refuse(matrix, odd, columns, "0 or 1, since binarize is None")
+        elif settings.binarize < 0 and sparse.issparse(matrix):
+            raise BayesPPLError("binarize cannot be negative for a sparse matrix.")
+        return matrix
+
+    @classmethod
+    def _threshold(cls, settings: Settings) -> float:
+        return float(settings.binarize or 0)
+
+    @cached_property
+    def log_prob(self) -> Array:
+        return np.log(self.sums + self._alpha) - np.log(self.rows + 2 * self._alpha)
+
+    @property
+    def _absences(self) -> Array:
+        return np.maximum(self.rows - self.sums, 0)
+
+    def _line(self, predictive: bool) -> tuple[Array, Array]:
+        absent = np.log(self._absences + self._alpha) - np.log(self.rows + 2 * self._alpha)
+        return self.log_prob - absent, absent
+
+    def _line_given(self, draws: Draws) -> tuple[Array, Array]:
+        absent = _log(1 - draws["presence"])
+        return _log(draws["presence"]) - absent, absent
+
+    def parts(self) -> list[Part]:
+        alpha = self._proper_alpha
+        return [beta_update("presence", alpha, alpha, self.sums, self._absences, self._coords())]
+
+    def add_to_pymc(self) -> None:
+        from bayesppl.ppl import builders
+
+        prior = (self._proper_alpha, self._proper_alpha)
+        builders.add_binomial("presence", prior, self.sums, self.rows, self._coords())
+
+    def prior(self) -> str:
+        return f"Beta({self._alpha_text}, {self._alpha_text}) on Bernoulli columns"
+
+
+@dataclass(frozen=True, eq=False)
+class Counted(Linear):
+    """A kind whose predictive law holds Γ(shape + count) / Γ(shape) for each feature."""
+
+    @property
+    def shape(self) -> Array:
+        return self.sums + self._alpha
+
+    @cached_property
+    def _rising(self) -> tuple[Array, Array]:
+        base = np.ascontiguousarray(self.shape.T)
+        depth = int(np.clip(TABLE_ENTRIES // max(base.size, 1), 4, 256))
+        table = np.zeros((len(base), depth, base.shape[1]))
+        np.cumsum(np.log(base[:, None] + np.arange(depth - 1)[:, None]), axis=1, out=table[:, 1:])
+        return base, table
+
+    def _add_rising(self, x: Any, scores: Array) -> None:
+        for some, entries in tallies.entries(x):
+            tallies.add_rising(*entries, *self._rising, scores[some])
+
+    def _gamma_terms(self, amounts: Array) -> Any:
+        return special.gammaln(self.shape + amounts) - special.gammaln(self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(Counted):
+    kind = "poisson"
+
+    @cached_property
+    def _prior_rate(self) -> Array:
+        """Such that the prior's mean is the column's mean over all classes."""
+        return (self.rows.sum(axis=0) + 1) / (self.sums.sum(axis=0) + 1)
+
+    def _line(self, predictive: bool) -> tuple[Array, Array]:
+        exposure = self.rows + self._alpha * self._prior_rate
+        if predictive:  # negative binomial
+            return -np.log1p(exposure), self.shape * (np.log(exposure) - np.log1p(exposure))
+        return np.log(self.shape) - np.log(exposure), -self.shape / exposure
+
+    def add_scores(self, x: Any, predictive: bool, scores: Array) -> None:
+        super().add_scores(x, predictive, scores)
+        if predictive:
+            self._add_rising(x, scores)
+
+    def _line_given(self, draws: Draws) -> tuple[Array, Array]:
+        return _log(draws["rate"]), -draws["rate"]
+
+    @property
+    def _prior(self) -> tuple[Array, Array]:
+        return self._proper_alpha + np.zeros(self.sums.shape), self._proper_alpha * self._prior_rate
+
+    def parts(self) -> list[Part]:
+        return [gamma_update("rate", *self._prior, self.sums, self.rows, self._coords())]
+
+    def add_to_pymc(self) -> None:
+        from bayesppl.ppl import builders
+
+        builders.add_poisson("rate", self._prior, self.sums, self.rows, self._coords())
+
+    def prior(self) -> str:
+        return f"Gamma of shape {self._alpha_text} about the column's mean on Poisson columns"
+
+
+@dataclass(frozen=True, eq=False)
+class Multinomial(Counted):
+    kind = "multinomial"
+
+    @property
+    def _name(self) -> str:
+        return "feature_share"
+
+    @property
+    def _axes(self) -> Coords:
+        return self._coords()
+
+    @cached_property
+    def _total(self) -> Array:
+        return self.shape.sum(axis=1)
+
+    @property
+    def log_prob(self) -> Array:
+        logs = np.log(self.shape)
+        logs -= np.log(self._total)[:, None]
+        return logs
+
+    def _line(self, predictive: bool) -> tuple[Array, None]:
+        return np.zeros(self.sums.shape) if predictive else self.log_prob, None
+
+    def add_scores(self, x: Any, predictive: bool, scores: Array) -> None:
+        if not predictive:
+            super().add_scores(x, predictive, scores)
+            return
+        self._add_rising(x, scores)
+        lengths = x @ np.ones(x.shape[1])
+        if np.isnan(lengths).any():
+            x = x.copy()
+            np.nan_to_num(x.data if sparse.issparse(x) else x, copy=False)
+            lengths = x @ np.ones(x.shape[1])
+        starts = np.arange(len(lengths) + 1)
+        fall = np.zeros(scores.shape)
+        tallies.add_rising(lengths, None, starts, *self._rising_total, fall)
+        scores -= fall
+
+    @cached_property
+    def _rising_total(self) -> tuple[Array, Array]:
+        steps = np.log(self._total + np.arange(TABLE_ENTRIES // 64 // len(self.classes))[:, None])
+        table = np.concatenate([np.zeros((1, len(self.classes))), steps.cumsum(axis=0)])
+        return self._total[None], table[None]
+
+    def _gamma_terms(self, amounts: Array) -> Any:
+        # The row's length enters once, and is shared out by count.
+        length = amounts.sum()
+        fall = special.gammaln(self._total + length) - special.gammaln(self._total)
+        return super()._gamma_terms(amounts) - fall[:, None] * amounts / (length or 1)
+
+    def _line_given(self, draws: Draws) -> tuple[Array, None]:
+        return _log(draws[self._name]), None
+
+    def parts(self) -> list[Part]:
+        return [DirichletUpdate(self._name, self._proper_alpha, self.sums, self._axes)]
+
+    def add_to_pymc(self) -> None:
+        from bayesppl.ppl import builders
+
+        builders.add_multinomial(self._name, self._proper_alpha, self.sums, self._axes)
+
+    def prior(self) -> str:
+        return f"Dirichlet({self._alpha_text}) on {self.kind} columns"
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Multinomial):
+    """One column of raw text: a multinomial over its words. Unseen words are skipped."""
+
+    kind = "text"
+    vocabulary: Columns
+
+    @staticmethod
+    def _word_counts(x: Features, column: Hashable, position: Any) -> Any:
+        """A CSR matrix. `position(word)` gives a word's column, or None to skip it."""
+        import pandas as pd
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        tokenise = CountVectorizer().build_analyzer()
+        indices, starts = [], [0]
+        for text in pd.Series(x.column(column)).astype(object).fillna("").tolist():
+            indices += [j for j in map(position, tokenise(str(text))) if j is not None]
+            starts.append(len(indices))
+        return np.ones(len(indices)), np.array(indices, dtype=np.int32), starts
+
+    @classmethod
+    def count(cls, x: Features, rows: Labelled, columns: Columns, settings: Settings) -> Self:
+        seen: dict[str, int] = {}
+        entries = cls._word_counts(x, columns[0], lambda word: seen.setdefault(word, len(seen)))
+        sums, _ = cls._tally(sparse.csr_array(entries, shape=(len(x), len(seen))), rows, settings)
+        vocabulary, sums = merge_labelled((tuple(seen), sums))
+        return cls(columns, rows.classes, settings, sums, rows.totals, vocabulary)
+
+    def merge(self, other: Self) -> Self:
+        vocabulary, sums = merge_labelled(*((x.vocabulary, x.sums) for x in (self, other)))
+        return replace(self, sums=sums, rows=self.rows + other.rows, vocabulary=vocabulary)
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        if not self.vocabulary:
+            raise BayesPPLError(f"Column {self.columns[0]!r} held no words of two letters or more.")
+        return {word: j for j, word in enumerate(self.vocabulary)}
+
+    def read(self, x: Features) -> Any:
+        entries = self._word_counts(x, self.columns[0], self._positions.get)
+        counts = sparse.csr_array(entries, shape=(len(x), len(self.vocabulary)))
+        counts.sum_duplicates()
+        return counts
+
+    @property
+    def features(self) -> Columns:
+        return tuple(f"{self.columns[0]}: {word}" for word in self.vocabulary)
+
+    @property
+    def _name(self) -> str:
+        return storable(f"p_{self.columns[0]}")
+
+    @property
+    def _axes(self) -> Coords:
+        return self._coords(storable(f"{self.columns[0]}_word"), self._positions)

@@ -1,0 +1,141 @@
+"""Columns of measurements."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Self
+
+import numpy as np
+
+from bayesppl.core.inputs import Array
+from bayesppl.core.parts import Draws, Part
+from bayesppl.engines import tallies
+from bayesppl.engines.conjugate import Moments, NormalPrior, NormalUpdate
+from bayesppl.families.naive_bayes.features import Columns, Features
+from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
+
+NAMES = ("mean", "variance")
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian(Likelihood):
+    kind = "gaussian"
+    moments: Moments
+
+    @classmethod
+    def count(cls, x: Features, rows: Labelled, columns: Columns, settings: Settings) -> Self:
+        shape = rows.check_size(len(columns))
+        shift, sums = np.full(shape, np.nan), np.zeros((3, *shape))
+        for some, block in tallies.row_blocks(x.dense(columns)):
+            tallies.sum_moments(block, rows.y[some], rows.weights[some], shift, sums)
+        offset = sums[1] / np.where(sums[0] > 0, sums[0], 1)
+        squares = np.maximum(sums[2] - offset * sums[1], 0)
+        return cls(
+            columns,
+            rows.classes,
+            settings,
+            Moments(sums[0], np.nan_to_num(shift) + offset, squares),
+        )
+
+    def merge(self, other: Self) -> Self:
+        return replace(self, moments=self.moments.merge(other.moments))
+
+    @cached_property
+    def _pooled(self) -> tuple[Array, Array]:
+        """Each column's mean and variance over all classes."""
+        rows, mean, squares = reduce(Moments.merge, map(Moments, *self.moments))
+        return mean, squares / np.where(rows > 0, rows, 1)
+
+    @cached_property
+    def _unit(self) -> Array:
+        """A variance in each column's own unit: the least of any class, so no outlier sets it."""
+        rows, _, squares = self.moments
+        least = np.where(squares > 0, squares / np.where(rows > 0, rows, 1), np.inf).min(axis=0)
+        pooled = self._pooled[1]
+        return np.where(np.isfinite(least), least, np.where(pooled > 0, pooled, 1))
+
+    @cached_property
+    def mean(self) -> Array:
+        return np.where(self.moments.rows > 0, self.moments.mean, self._pooled[0])
+
+    @cached_property
+    def variance(self) -> Array:
+        """The maximum-likelihood variance. A class with one row or none borrows its column's."""
+        rows, _, squares = self.moments
+        own = squares / np.where(rows > 0, rows, 1)
+        own = np.where((squares == 0) & (rows <= 1), self._unit, own)
+        own = np.where(rows > 0, own, np.maximum(self._pooled[1], self._unit))
+        smoothed = own + self.settings.var_smoothing * self._unit
+        return np.where(smoothed > 0, smoothed, 1e-9 * self._unit)
+
+    @cached_property
+    def _prior(self) -> NormalPrior:
+        if self.settings.gaussian_prior is not None:
+            return NormalPrior(*self.settings.gaussian_prior)
+        seen = self.moments.rows > 0
+        strength, scale = np.where(seen, 0.01, 1), np.where(seen, self._unit, self.variance)
+        return NormalPrior(self.mean, strength, 1.0, scale)
+
+    @cached_property
+    def _informative(self) -> Array:
+        # A column that never varied says nothing of the class, whatever its new value.
+        return self._pooled[1] > 0
+
+    @cached_property
+    def _normal(self) -> list[Array]:
+        sharpness, height = (2 * self.variance) ** -0.5, -np.log(2 * np.pi * self.variance) / 2
+        parameters = self.mean, sharpness * self._informative, height * self._informative
+        return [np.ascontiguousarray(x.T) for x in parameters]
+
+    @cached_property
+    def _student(self) -> list[Array]:
+        """The predictive density as (floor × (1 + z²)) ** power, which takes one log to score."""
+        law = self._prior.update(self.moments).predictive()
+        power = -(law.df + 1) / 2
+        floor = np.exp(law.logpdf(law.loc) / power)
+        sharpness = self._informative / (law.scale * np.sqrt(law.df))
+        return [np.array(law.loc), sharpness, floor, power * self._informative]
+
+    def read(self, x: Features) -> Array:
+        return x.dense(self.columns)
+
+    def add_scores(self, x: Array, predictive: bool, scores: Array) -> None:
+        if not predictive:
+            tallies.add_normal(x, *self._normal, scores)
+            return
+        for some, block in tallies.row_blocks(x, self.mean.size):
+            scores[some] += (self._student_logs(block) @ self._student[3][..., None])[..., 0].T
+
+    def _student_logs(self, x: Array) -> Array:
+        bases = np.empty((len(self.classes), *x.shape))
+        tallies.student_bases(x, *self._student[:3], bases)
+        return np.log(bases, out=bases)
+
+    def terms(self, x: Array, predictive: bool) -> tuple[list[Hashable], Array]:
+        if predictive:
+            terms = self._student_logs(x)[:, 0] * self._student[3]
+        else:
+            terms = _log_normal(x[0], self.mean, self.variance) * self._informative
+        seen = np.flatnonzero(~np.isnan(x[0]))
+        return [self.columns[j] for j in seen], terms[:, seen]
+
+    def scores_given(self, draws: Draws, x: Array) -> Array:
+        mean, variance = (draws[name][..., self._informative] for name in NAMES)
+        rows = x[:, self._informative]
+        return np.stack([np.nansum(_log_normal(row, mean, variance), -1) for row in rows], axis=1)
+
+    def parts(self) -> list[Part]:
+        return [NormalUpdate(NAMES, self._prior, self.moments, self._coords())]
+
+    def add_to_pymc(self) -> None:
+        from bayesppl.ppl import builders
+
+        builders.add_normal(NAMES, self._prior, self.moments, self._coords())
+
+    def prior(self) -> str:
+        source = "as given" if self.settings.gaussian_prior else "weak and scaled to the data"
+        return f"Normal-Inverse-Gamma, {source}, on Gaussian columns"
+
+
+def _log_normal(x: Array, mean: Array, variance: Array) -> Array:
+    return -((x - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2

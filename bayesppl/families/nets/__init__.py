@@ -1,0 +1,1 @@
+"""Bayes nets: with known tables, and learned from data."""

@@ -1,0 +1,44 @@
+"""Opening and saving files."""
+
+import gzip
+import os
+import uuid
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from bayesppl.core.errors import BayesPPLError, TooLarge
+from bayesppl.display.numbers import size
+
+FilePath = str | os.PathLike[str]
+MOST_BYTES = 2**29
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content = bytearray()
+            while len(content) <= MOST_BYTES and (piece := file.read(2**22)):
+                content += piece
+    except (OSError, EOFError, zlib.error) as error:
+        raise BayesPPLError(f"cannot be read: {getattr(error, 'strerror', 0) or error}.") from None
+    if len(content) > MOST_BYTES:
+        raise TooLarge(f"is larger than the limit of {size(MOST_BYTES)}.")
+    return bytes(content)
+
+
+def write_text(path: FilePath, pieces: Iterable[str]) -> Path:
+    """Write beside the file and then swap, so that a failure leaves the old file whole."""
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    opener = gzip.open if target.suffix.lower() == ".gz" else open
+    try:
+        draft.touch(mode=target.stat().st_mode & 0o777 if target.exists() else 0o666)
+        with opener(draft, "wt", encoding="utf-8", newline="\n") as file:
+            file.writelines(pieces)
+        draft.replace(target)
+    except OSError as error:
+        raise BayesPPLError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return Path(path)

@@ -1,0 +1,76 @@
+"""Labels that a format cannot hold, saved so that they come back whole.
+
+Other programs see a plain stand-in. The true label rides in a property, as hexadecimal JSON,
+since every reader of these formats accepts that.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.network import Network, Node
+
+PROPERTY = "bayesppl_labels"
+_SAVED = re.compile(rf'{PROPERTY}[\s="]+x([0-9a-f]+)')
+
+
+def stand_ins(network: Network, fits: Callable[[str], Any]) -> list[tuple[Node, str]]:
+    """Each node under names that fit, with the value of the property if it needs one."""
+    names = _fitting([node.name for node in network.nodes], fits)
+    renamed = []
+    for name, node, parents in zip(names, network.nodes, network.parents, strict=True):
+        plain = Node(name, _fitting(node.states, fits), [names[p] for p in parents], node.table)
+        saved = ""
+        if (plain.name, plain.states) != (node.name, node.states):
+            try:
+                saved = "x" + json.dumps([node.name, *node.states]).encode().hex()
+            except TypeError as error:
+                raise node.fault(f"its states cannot be saved, as {error}") from None
+        renamed.append((plain, saved))
+    return renamed
+
+
+def _fitting(labels: Sequence[Any], fits: Callable[[str], Any]) -> list[str]:
+    kept = {label for label in labels if isinstance(label, str) and fits(label)}
+    taken = set(kept)
+    result: list[str] = []
+    for label in labels:
+        text = str(label)
+        if label not in kept:
+            if not fits(text):
+                text = re.sub(r"[^A-Za-z0-9_]", "_", text)
+            while text in taken or not fits(text):
+                text = f"s{len(result)}_{text.capitalize()}"
+            taken.add(text)
+        result.append(text)
+    return result
+
+
+def saved_labels(text: str) -> list[Any] | None:
+    """A node's true name and states, if this property holds them."""
+    if not (found := _SAVED.search(text)):
+        return None
+    try:
+        return list(_hashable(json.loads(bytes.fromhex(found[1]))))
+    except (ValueError, TypeError, RecursionError):
+        raise BayesPPLError(f"the property {PROPERTY} is damaged.") from None
+
+
+def _hashable(value: Any) -> Any:
+    value = tuple(map(_hashable, value)) if isinstance(value, list) else value
+    hash(value)
+    return value
+
+
+def restored(network: Network, saved: Mapping[str, list[Any]]) -> Network:
+    if not saved:
+        return network
+    labels = {
+        node.name: saved.get(node.name) or [node.name, *node.states] for node in network.nodes
+    }
+    return Network.of(
+        Node(name, states, [labels[parent][0] for parent in node.parents], node.table)
+        for node, (name, *states) in zip(network.nodes, labels.values(), strict=True)
+    )

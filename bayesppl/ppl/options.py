@@ -1,0 +1,35 @@
+"""The settings of one MCMC run."""
+
+from dataclasses import dataclass
+
+from bayesppl.core.errors import TooLarge
+from bayesppl.core.inputs import as_share, as_size
+from bayesppl.display.numbers import size
+
+MOST_DRAW_BYTES = 2**33
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int
+    draws: int = 1000
+    chains: int = 4
+    tune: int | None = None
+    cores: int | None = None
+    progressbar: bool = True
+    target_accept: float | None = None
+    budget: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (("draws", 1), ("chains", 1), ("tune", 0), ("cores", 1), ("budget", 1)):
+            if getattr(self, name) is not None:
+                as_size(getattr(self, name), name, least)
+        if self.target_accept is not None:
+            as_share(self.target_accept, "target_accept")
+
+    def check_memory(self, bytes_per_draw: int) -> None:
+        if (needed := bytes_per_draw * self.draws * self.chains) > MOST_DRAW_BYTES:
+            raise TooLarge(
+                f"{self.chains} chains of {self.draws:,} draws would take {size(needed)}; "
+                f"the limit is {size(MOST_DRAW_BYTES)}."
+            )

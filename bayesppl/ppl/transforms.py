@@ -1,0 +1,70 @@
+"""Coordinates in which NUTS moves easily. A transform changes the geometry, never the law."""
+
+from typing import Any
+
+import pytensor.tensor as pt
+from pymc.distributions.transforms import ZeroSumTransform
+from pymc.logprob.transforms import Transform
+
+
+class StableLogOdds(Transform):
+    """PyMC's log odds, in a form whose gradient survives a rate that rounds to 1."""
+
+    name = "logodds"
+    ndim_supp = 0
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return pt.log(value) - pt.log1p(-value)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.exp(-pt.softplus(-value))
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return -pt.softplus(value) - pt.softplus(-value)
+
+
+class IsometricSimplex(Transform):
+    """Log ratios in an orthonormal basis.
+
+    PyMC's own simplex transform gets stiffer with every category: the step size falls with the
+    square root of their number, which rules out a vocabulary of thousands.
+    """
+
+    name = "isometric"
+    ndim_supp = 1
+    _basis = ZeroSumTransform([-1])
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        logs = pt.log(value)
+        return self._basis.forward(logs - logs.mean(axis=-1, keepdims=True))
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.exp(self._logs(value))
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return self._logs(value).sum(axis=-1) + pt.log(value.shape[-1] + 1.0) / 2
+
+    def _logs(self, value: Any) -> Any:
+        return pt.special.log_softmax(self._basis.backward(value), axis=-1)
+
+
+class Standardised(Transform):
+    """A Normal variable as its distance from `centre`, in units of `share` of its own sigma.
+
+    That removes the funnel between a mean and its variance, and the effect of the data's unit.
+    """
+
+    name = "standardised"
+    ndim_supp = 0
+
+    def __init__(self, centre: Any, share: Any) -> None:
+        self.centre, self.share = centre, share
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return (value - self.centre) / (self.share * inputs[-1])
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return self.centre + value * self.share * inputs[-1]
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.log(self.share * inputs[-1]) + pt.zeros_like(value)

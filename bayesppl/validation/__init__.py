@@ -1,0 +1,1 @@
+"""The verdict. It knows laws and draws, and no model family."""

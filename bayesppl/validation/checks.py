@@ -1,0 +1,118 @@
+"""One function for each check. docs/verdict.md gives the statistics and their calibration.
+
+Series are shaped (quantity, chain, draw), and a law holds one element for each quantity.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bayesppl.core.inputs import Array
+from bayesppl.core.law import Law
+from bayesppl.validation.diagnostics import ess
+
+DRAWS_PER_DF = 10  # an estimated ESS is noisy; so few degrees of freedom fatten the tails enough
+HDI_INFLATION = 1.25  # the HDI's mass varies more than that of an interval fixed beforehand
+WITHIN = (1, 2)  # the axes of one series
+
+
+class Check(NamedTuple):
+    exact: Any
+    sampled: Array
+    mc_error: Array
+    ess: Array
+    p_value: Array
+    plain_p_value: Array  # before the allowance for how few separate visits a state had
+
+
+def _worth(n: Array, error: float) -> Array:
+    """The ESS that is left once the reference's own error is counted."""
+    return 1 / (1 / n + error**2)
+
+
+def t_test(exact: Any, sampled: Array, sd: Any, n: Array, error: float) -> Check:
+    mc_error = sd / np.sqrt(_worth(n, error))
+    p_value = 2 * special.stdtr(n / DRAWS_PER_DF, -np.abs(sampled - exact) / mc_error)
+    return Check(exact, sampled, mc_error, n, p_value, p_value)
+
+
+def mean(x: Array, law: Law) -> Check:
+    sd = np.maximum(law.std(), x.std(axis=WITHIN))
+    return t_test(law.mean(), x.mean(axis=WITHIN), sd, ess(x), law.error)
+
+
+def spread(x: Array, law: Law) -> Check:
+    """Tests the variance, and reports it as a standard deviation."""
+    squares = (x - law.mean()[:, None, None]) ** 2
+    sd = np.maximum(squares.std(axis=WITHIN), law.var() * np.sqrt(law.kurtosis() + 2))
+    check = t_test(law.var(), x.var(axis=WITHIN, ddof=1), sd, ess(squares), law.error)
+    return check._replace(
+        exact=law.std(), sampled=np.sqrt(check.sampled), mc_error=check.mc_error / (2 * law.std())
+    )
+
+
+def uniformity(u: Array, error: float) -> Check:
+    """That a series which should be uniform on [0, 1] has mean ½."""
+    return t_test(0.5, u.mean(axis=WITHIN), 12**-0.5, ess(u), error)
+
+
+def interval(x: Array, law: Law, prob: float, sampled: Array, exact: Array) -> Check:
+    """That ArviZ's HDI holds enough exact mass, and is no wider than it needs to be.
+
+    The ends themselves converge too slowly and unevenly to be tested.
+    """
+    low, high = sampled
+    n = ess((low[:, None, None] <= x) & (x <= high[:, None, None]))
+    m = _worth(n, law.error) / HDI_INFLATION
+    mass = law.cdf(high) - law.cdf(low)
+    too_little = special.betainc(m * prob, m * (1 - prob) + 1, mass)
+    # The shortest of many intervals was picked, which favours those that hold too little.
+    too_little *= 2 + np.clip(special.ndtri(too_little), -40, 0) ** 2
+    most = np.maximum(mass, _most_mass(law, high - low, exact))
+    too_wide = special.betaincc(m * prob + 1, m * (1 - prob), most)
+    p_value = np.minimum(2 * np.minimum(too_little, too_wide), 1)
+    return Check(prob, mass, np.sqrt(prob * (1 - prob) / m), n, p_value, p_value)
+
+
+def _most_mass(law: Law, width: Array, hdi: Array) -> Array:
+    """The most that an interval of this width holds: between the HDI's ends, or at a boundary."""
+    starts = [*np.linspace(hdi[0], hdi[1] - width, 17)]
+    if np.all(np.isfinite(law.support)):
+        starts += [np.full_like(width, law.support[0]), law.support[1] - width]
+    return np.max(law.cdf(starts + width) - law.cdf(np.array(starts)), axis=0)
+
+
+def binomial(exact: Array, sampled: Array, n: Any) -> Array:
+    """The two-sided p-value of a frequency in `n` trials, taken on the state's rarer side."""
+    p, hits = (np.where(exact > 0.5, 1 - share, share) for share in (exact, sampled))
+    p, hits = np.clip(p, 1e-300, 1), hits * n
+    at_least = np.where(hits > 0, special.betainc(np.maximum(hits, 1e-300), n - hits + 1, p), 1)
+    at_most = np.where(hits < n, special.betaincc(hits + 1, np.maximum(n - hits, 1e-300), p), 1)
+    return np.minimum(2 * np.minimum(at_least, at_most), 1)
+
+
+def state(inside: Array, exact: Array, error: float = 0) -> Check:
+    """That a state is visited as often as it should be. `inside` is its indicator."""
+    sampled, n = inside.mean(axis=WITHIN), ess(inside)
+    plain = binomial(exact, sampled, _worth(n, error))
+    rare = inside ^ (exact > 0.5)[:, None, None]
+    visits = (rare[..., 1:] & ~rare[..., :-1]).sum(axis=WITHIN) + rare[..., 0].sum(axis=1)
+    # With few visits the ESS cannot tell how sticky the state is, so a deficit proves little.
+    deficit = np.where(exact > 0.5, sampled > exact, sampled < exact)
+    df = np.where(deficit, np.minimum(n / DRAWS_PER_DF, visits / 2), n / DRAWS_PER_DF)
+    z = np.maximum(special.ndtri(plain / 2), -40)
+    p_value = np.where(df > 0, 2 * special.stdtr(np.maximum(df, 0.5), z), 1)
+    mc_error = np.sqrt(np.clip(exact * (1 - exact), 0, 1) / _worth(n, error))
+    return Check(exact, sampled, mc_error, n, p_value, plain)
+
+
+def dependence_series(first: Array, second: Array) -> Array:
+    """Series of mean 0 and variance 1 if the uniforms are independent: location, then scale."""
+    return np.concatenate(
+        [12 * (first - 0.5) * (u - 0.5) for u in (second, np.abs(2 * second - 1))]
+    )
+
+
+def dependence(series: Array, error: float) -> Check:
+    return t_test(0.0, series.mean(axis=WITHIN), 1.0, ess(series), error)

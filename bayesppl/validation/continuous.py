@@ -1,0 +1,147 @@
+"""Running the checks on continuous variables."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import special
+
+from bayesppl.core.inputs import Array
+from bayesppl.core.law import Law
+from bayesppl.core.parts import Draws, Pairs
+from bayesppl.validation import checks
+from bayesppl.validation.checks import WITHIN
+from bayesppl.validation.diagnostics import hdi, rank_rhat
+from bayesppl.validation.ledger import Ledger, chunks, flat, mixes
+
+LEAST_OUTSIDE = 25  # effective draws beyond the HDI
+
+
+def check_variable(ledger: Ledger, name: str, law: Law, draws: Array) -> Array:
+    """Adds the rows of each element. Returns the exact CDF at the draws, NaN where unusable."""
+    series, labels = flat(draws), np.array(law.names(name), dtype=object)
+    resolution = np.finfo(draws.dtype if draws.dtype.kind == "f" else float)
+    uniforms = np.full(series.shape, np.nan, dtype=np.float32)
+    for at in chunks(law.size, series[0].size):
+        x = np.ascontiguousarray(series[at], dtype=float)
+        usable = _check_support(ledger, labels[at], law.take(at), x)
+        at, x = at[usable], x[usable]
+        if not len(at):
+            continue
+        laws = law.take(at)
+        smooth = _resolved(laws, resolution)
+        u = np.full(x.shape, np.nan)
+        if smooth.any():
+            u[smooth] = law.take(at[smooth, None, None]).cdf(x[smooth])
+        mixed = _check_elements(ledger, labels[at], laws, x, u)
+        ledger.mixed.update((name, int(i)) for i in at[mixed])
+        uniforms[at] = u
+    return uniforms
+
+
+def _check_support(ledger: Ledger, labels: Array, law: Law, x: Array) -> Array:
+    """Adds rows for impossible draws and for constants. Returns which elements need more."""
+    low, high = law.support
+    stray = (~np.isfinite(x) | (x < low) | (x > high)).sum(axis=WITHIN)
+    for i in np.flatnonzero(stray):
+        detail = f"{stray[i]:,} draws are NaN, infinite or outside [{low:g}, {high:g}]"
+        ledger.add(labels[[i]], statistic="support", impossible=True, tests=0, detail=detail)
+    fixed = (law.var() == 0) & (stray == 0)
+    for i in np.flatnonzero(fixed):
+        value = law.mean()[i]
+        ledger.add(
+            labels[[i]],
+            statistic="mean",
+            exact=value,
+            sampled=x[i].mean(),
+            impossible=not np.allclose(x[i], value, rtol=1e-6, atol=0),
+            detail=f"it can only be {value:g}, yet the draws range over {np.ptp(x[i]):g}",
+        )
+    return (stray == 0) & ~fixed
+
+
+def _resolved(law: Law, resolution: np.finfo) -> Array:
+    """Where floats can tell the draws apart. Beta(0.01, 0.01) has a third of its mass at 1.0."""
+    if not law.has_cdf:
+        return np.zeros(law.shape, dtype=bool)
+    low, high = law.support
+    piled = law.cdf(low + float(resolution.tiny)) if np.isfinite(low) else np.zeros(law.shape)
+    if np.isfinite(high):
+        piled = piled + law.sf(high * (1 - float(resolution.eps)))
+    return piled < 1e-3
+
+
+def _check_elements(ledger: Ledger, labels: Array, law: Law, x: Array, u: Array) -> Array:
+    smooth, r_hat = ~np.isnan(u[:, 0, 0]), rank_rhat(x)
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = checks.mean(x, law)
+    location = checks.uniformity(u[smooth], law.error)
+    # Where the variance is infinite, the ESS of the draws themselves means nothing.
+    has_variance, has_kurtosis = np.isfinite(law.var()), np.isfinite(law.kurtosis())
+    n = np.where(has_variance | ~smooth, mean.ess, np.inf)
+    n[smooth] = np.minimum(n[smooth], location.ess)
+    mixed = mixes(n, r_hat)
+
+    def add(statistic: str, where: Array, check: checks.Check, **more: object) -> None:
+        shared = {"statistic": statistic, "r_hat": r_hat[where], "trusted": mixed[where]}
+        ledger.add(labels[where], check, **{**shared, **more})
+
+    add("mean", has_variance, checks.Check(*(column[has_variance] for column in mean)))
+    add("sd", has_kurtosis, checks.spread(x[has_kurtosis], law.take(has_kurtosis)))
+    add("rank_mean", smooth, location)
+    add("rank_spread", smooth, checks.uniformity(np.abs(2 * u[smooth] - 1), law.error))
+    if smooth.any():
+        prob, laws = ledger.hdi_prob, law.take(smooth)
+        sampled, exact = hdi(x[smooth], prob), np.array(laws.hdi(prob))
+        check = checks.interval(x[smooth], laws, prob, sampled, exact)
+        trusted = mixed[smooth] & (check.ess * (1 - prob) >= LEAST_OUTSIDE)
+        for statistic, end, sampled_end in zip(
+            ("hdi_low", "hdi_high"), exact, sampled, strict=True
+        ):
+            ends = check._replace(
+                exact=end, sampled=sampled_end, mc_error=np.full_like(end, np.nan)
+            )
+            add(statistic, smooth, ends, trusted=trusted, tests=0)
+        add("hdi_mass", smooth, check, trusted=trusted)
+
+    ledger.skip(labels[~has_variance], "mean", "the exact variance is infinite")
+    ledger.skip(labels[~has_kurtosis], "sd", "the exact fourth moment is infinite or unknown")
+    reason = "floats cannot resolve its mass at the boundary" if law.has_cdf else "no exact CDF"
+    ledger.skip(labels[~smooth], "shape and HDI", reason)
+    return mixed
+
+
+def check_pairs(
+    ledger: Ledger, pairs: Pairs, laws: Mapping[str, Law], draws: Draws, uniforms: Draws
+) -> None:
+    """Adds one row, for the worst of the pairs."""
+    names = (pairs.first, pairs.second)
+    error = max(laws[name].error for name in names)
+    total = uniforms[pairs.first][0].size
+    worst, tests = [], 0
+    for some in chunks(len(pairs.first_at), total):
+        at = (pairs.first_at[some], pairs.second_at[some])
+        u1, u2 = (uniforms[name][i] for name, i in zip(names, at, strict=True))
+        usable = ~np.isnan(u1[:, 0, 0] + u2[:, 0, 0])
+        if not usable.any():
+            continue
+        some, u1, u2 = some[usable], u1[usable], u2[usable]
+        if pairs.conditional_cdf:
+            x1, x2 = (
+                np.moveaxis(flat(draws[name])[i[usable]], 0, -1).astype(float)
+                for name, i in zip(names, at, strict=True)
+            )
+            u2 = flat(pairs.conditional_cdf(x1, x2, some))
+        series = checks.dependence_series(u1, u2)
+        # A pair that would pass with independent draws passes at any ESS, so needs none computed.
+        z = np.abs(series.mean(axis=WITHIN, dtype=float)) * np.sqrt(total)
+        suspects = np.flatnonzero((z > -special.ndtri(ledger.alpha / 2)) | (z == z.max()))
+        check = checks.dependence(series[suspects].astype(float), error)
+        for i, pair in enumerate(some[suspects % len(some)]):
+            elements = (names[0], pairs.first_at[pair]), (names[1], pairs.second_at[pair])
+            row = checks.Check(0.0, *(column[i] for column in check[1:]))
+            worst.append((not ledger.mixed.issuperset(elements), row.p_value, elements, row))
+        tests += len(series)
+    if worst:
+        unmixed, _, elements, row = min(worst, key=lambda entry: entry[:2])
+        label = " with ".join(laws[name].names(name)[i] for name, i in elements)
+        ledger.add([label], row, statistic="dependence", trusted=not unmixed, tests=tests)

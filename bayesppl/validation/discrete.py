@@ -1,0 +1,95 @@
+"""Running the checks on discrete variables."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bayesppl.core.inputs import Array, element_name
+from bayesppl.core.law import Discrete
+from bayesppl.core.parts import Draws, Joint
+from bayesppl.validation import checks
+from bayesppl.validation.diagnostics import split_rhat
+from bayesppl.validation.ledger import Ledger, chunks, flat, mixes
+
+
+def check_variable(ledger: Ledger, name: str, law: Discrete, draws: Array) -> Array:
+    """Adds a row for each state. Returns the draws as positions, -1 where they are no state."""
+    codes = np.array(law.codes or range(len(law.states)))
+    order, series = np.argsort(codes), flat(draws)
+    positions = np.empty(series.shape, dtype=np.min_scalar_type(-len(codes)))
+    for element, label in enumerate(law.names(name)):
+        nearest = order[np.searchsorted(codes[order], series[element]).clip(max=len(codes) - 1)]
+        x = positions[element] = np.where(codes[nearest] == series[element], nearest, -1)
+        if strays := int((x < 0).sum()):
+            detail = (
+                f"{strays:,} draws, such as {series[element][x < 0][0]}, stand for no state; "
+                f"the states are numbered {codes.min()} to {codes.max()}"
+            )
+            ledger.add([label], statistic="support", impossible=True, tests=0, detail=detail)
+        elif _check_states(ledger, label, law.take(element), x):
+            ledger.mixed.add((name, element))
+    return positions
+
+
+def _check_states(ledger: Ledger, label: str, law: Discrete, x: Array) -> bool:
+    found, r_hats = [], []
+    for states in chunks(len(law.states), x.size):
+        inside = x == states[:, None, None]
+        found.append(checks.state(inside, law.probs[states], law.error))
+        r_hats.append(split_rhat(inside))
+    check = checks.Check(*map(np.concatenate, zip(*found, strict=True)))
+    r_hat, varies = np.concatenate(r_hats), (check.sampled > 0) & (check.sampled < 1)
+    mixed = bool(np.all(mixes(check.ess, np.where(varies, r_hat, 1))))
+    impossible = (law.probs == 0) & (check.sampled > 0)
+    stuck = f"never left state {law.states[x[0, 0]]}" if not varies.any() else ""
+    if stuck:  # a constant chain has a perfect ESS, and tells nothing of how often it should move
+        check = check._replace(p_value=np.ones(len(r_hat)))
+    ledger.add(
+        [label] * len(law.states),
+        check,
+        statistic=[f"P({state})" for state in law.states],
+        r_hat=r_hat,
+        trusted=mixed,
+        impossible=impossible,
+        detail=stuck,
+    )
+    return mixed
+
+
+def check_joint(
+    ledger: Ledger, joint: Joint, laws: Mapping[str, Discrete], positions: Draws
+) -> None:
+    """Adds one row, for the worst of the joint states."""
+    members = [positions[name][i] for name, i in joint.elements]
+    if any(x.min() < 0 for x in members):
+        return
+    cells, exact = np.ravel_multi_index(members, joint.probs.shape), joint.probs.ravel()
+    sampled = np.bincount(cells.ravel(), minlength=exact.size) / cells.size
+    # A cell that would pass with independent draws passes at any ESS, so needs none computed.
+    live = np.flatnonzero((sampled > 0) | (exact * cells.size > 0.1))
+    screen = checks.binomial(exact[live], sampled[live], cells.size)
+    suspects = live[(screen < ledger.alpha) | (np.arange(len(live)) == screen.argmin())]
+    rows = []
+    for some in chunks(len(suspects), cells.size):
+        check = checks.state(cells == suspects[some, None, None], exact[suspects[some]])
+        if np.ptp(cells) == 0:
+            check = check._replace(p_value=np.ones(len(some)))
+        for i, cell in enumerate(suspects[some]):
+            row = checks.Check(*(column[i] for column in check))
+            rows.append((exact[cell] > 0, row.p_value, row.plain_p_value, cell, row))
+    possible, _, _, cell, row = min(rows, key=lambda entry: entry[:3])
+    index = np.unravel_index(cell, joint.probs.shape)
+    labels, states = [], []
+    for (name, element), state in zip(joint.elements, index, strict=True):
+        law = laws[name]
+        place = tuple(map(int, np.unravel_index(element, law.shape)))
+        labels.append(element_name(name, place, law.coords))
+        states.append(str(law.states[state]))
+    ledger.add(
+        [" with ".join(labels)],
+        row,
+        statistic=f"joint P({', '.join(states)})",
+        trusted=ledger.mixed.issuperset(joint.elements),
+        impossible=not possible,
+        tests=np.count_nonzero(exact),
+    )

@@ -1,0 +1,130 @@
+"""Draws from any sampler, matched to the exact laws by name and label."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.inputs import Array, storable
+from bayesppl.core.law import Discrete, Marginal, state_position
+from bayesppl.core.stacks import group
+from bayesppl.display.numbers import listing
+
+FEWEST_DRAWS = 8  # in a chain; below this ArviZ has no ESS
+
+
+@dataclass(frozen=True)
+class Run:
+    """A sampler's output, before it is matched to any law."""
+
+    variables: Mapping[Any, Any]
+    divergences: int
+    attrs: Mapping[Any, Any]
+
+    @classmethod
+    def of(cls, source: Any) -> "Run":
+        if isinstance(source, str | os.PathLike):
+            try:
+                with xr.open_datatree(source, engine="h5netcdf") as tree:
+                    source = tree.load()
+            except (OSError, ValueError) as error:
+                raise BayesPPLError(f"Cannot read {source} as netCDF: {error}") from None
+        posterior, stats = group(source, "posterior"), group(source, "sample_stats")
+        if posterior is None:
+            posterior = source.to_dataset() if isinstance(source, xr.DataTree) else source
+        if not isinstance(posterior, Mapping):
+            raise BayesPPLError(
+                f"Got a {type(source).__name__} for the draws. Pass ArviZ data, a netCDF path, "
+                "or a mapping from each variable's name to an array shaped (chain, draw, ...)."
+            )
+        diverging = (stats or posterior).get("diverging", 0)
+        return cls(posterior, int(np.sum(diverging)), getattr(posterior, "attrs", {}))
+
+    def holds(self, name: str) -> bool:
+        return storable(name) in self.variables or name in self.names
+
+    @property
+    def names(self) -> list[str]:
+        return [str(name) for name in self.variables if name != "diverging"]
+
+    def match(self, laws: Mapping[str, Marginal]) -> dict[str, Array]:
+        """Each law's draws, shaped (chain, draw, *law.shape) and in the order of its labels."""
+        names = set(self.names)
+        keys = {name: name if name in names else storable(name) for name in laws}
+        if missing := [name for name in laws if keys[name] not in names]:
+            expected = listing(f"{name} {_expected(law)}" for name, law in laws.items())
+            raise BayesPPLError(
+                f"The draws lack {listing(missing)}. Expected: {expected}. "
+                f"Found: {listing(self.names) or 'nothing'}. To check only some, pass var_names."
+            )
+        draws = {name: _matched(name, self.variables[keys[name]], laws[name]) for name in laws}
+        lengths = {x.shape[:2]: name for name, x in draws.items()}
+        if len(lengths) > 1:
+            found = listing(f"{name} has {length}" for length, name in lengths.items())
+            raise BayesPPLError(f"The variables differ in (chains, draws): {found}.")
+        return draws
+
+
+def _expected(law: Marginal) -> str:
+    return f"({', '.join(['chain', 'draw', *map(str, law.shape)])})"
+
+
+def _matched(name: str, source: Any, law: Marginal) -> Array:
+    if isinstance(source, xr.DataArray) and "draw" in source.dims:
+        source = _by_label(name, source, law)
+    try:
+        x = np.asarray(source)
+        if isinstance(law, Discrete) and x.dtype.kind in "bOUS":
+            x = _codes_of_labels(name, x, law)
+        elif x.dtype.kind not in "iuf":
+            x = x.astype(float)
+    except (TypeError, ValueError) as error:
+        raise BayesPPLError(f"Cannot read the draws of {name}: {error}") from None
+    given = x.shape
+    if x.ndim == len(law.shape) + 1:  # a single chain
+        x = x[None]
+    if x.ndim < 2 or x.shape[2:] != law.shape:
+        raise BayesPPLError(f"{name} has shape {given}; expected {_expected(law)}.")
+    chains, length = x.shape[:2]
+    if not chains or length < FEWEST_DRAWS or chains > 8 * length:
+        raise BayesPPLError(
+            f"{name} has {chains} chains of {length} draws; expected {_expected(law)} with at "
+            f"least {FEWEST_DRAWS} draws. If draws come first, as in emcee, use swapaxes(0, 1)."
+        )
+    return x
+
+
+def _codes_of_labels(name: str, labels: Array, law: Discrete) -> Array:
+    seen, inverse = np.unique(labels, return_inverse=True)
+    positions = [state_position(law.states, label, f"of {name}") for label in seen.tolist()]
+    return np.array(law.codes or range(len(law.states)))[positions][inverse].reshape(labels.shape)
+
+
+def _by_label(name: str, array: xr.DataArray, law: Marginal) -> Array:
+    lead = [dim for dim in ("chain", "draw") if dim in array.dims]
+    free = [dim for dim in array.dims if dim not in lead]
+    if not law.coords or len(free) != len(law.coords):
+        return array.transpose(*lead, ...).values if array.dims[:2] != tuple(lead) else array.values
+
+    found = {dim: [str(label) for label in array[dim].values.tolist()] for dim in free}
+    wanted = {dim: [str(label) for label in labels] for dim, labels in law.coords.items()}
+    axes: dict[str, Any] = {dim: dim for dim in wanted if dim in free}
+    for dim in (dim for dim in wanted if dim not in axes):
+        left = [other for other in free if other not in axes.values()]
+        axes[dim] = next((d for d in left if set(found[d]) == set(wanted[dim])), left[0])
+    for dim, axis in axes.items():
+        numbered = found[axis] == [str(i) for i in range(len(found[axis]))]
+        made_up = axis not in array.coords or "_dim_" in axis
+        if sorted(found[axis]) == sorted(wanted[dim]) and not (numbered and made_up):
+            position = {label: i for i, label in enumerate(found[axis])}
+            array = array.isel({axis: [position[label] for label in wanted[dim]]})
+        elif not numbered:
+            raise BayesPPLError(
+                f"{name} has the labels {listing(found[axis])} along {axis}; "
+                f"expected {listing(wanted[dim])}."
+            )
+    return array.transpose(*lead, *(axes[dim] for dim in wanted)).values

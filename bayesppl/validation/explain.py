@@ -1,0 +1,76 @@
+"""What went wrong, in plain words."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from bayesppl.display.numbers import level, number
+from bayesppl.validation.continuous import LEAST_OUTSIDE
+from bayesppl.validation.ledger import LEAST_ESS, MOST_RHAT
+
+_STATISTICS = {
+    "rank_mean": "mean rank under the exact law",
+    "rank_spread": "spread of ranks under the exact law",
+    "dependence": "leftover dependence",
+}
+
+
+def explain(rows: pd.DataFrame, hdi_prob: float) -> list[str]:
+    """A sentence for each quantity that does not agree, in the order of the rows."""
+    failing = rows[(rows["outcome"] != "agree") & ~rows["statistic"].isin(["hdi_low", "hdi_high"])]
+    sentences = []
+    for _, own in failing.groupby("quantity", sort=False):
+        worst = own[own["outcome"] == own["outcome"].iloc[0]]
+        # A mean or an sd says more to a reader than a rank does.
+        telling = worst[worst["statistic"].isin(["mean", "sd"])]
+        row = next((telling if len(telling) else worst).itertuples())
+        unmixed = _mixing(own["ess"].min(), own["r_hat"].max())
+        sentences.append(_sentence(row, unmixed, hdi_prob))
+    return sentences
+
+
+def _mixing(ess: float, r_hat: float) -> str:
+    faults = [f"ESS {ess:.0f} is below {LEAST_ESS}"] * bool(ess < LEAST_ESS)
+    return " and ".join(
+        faults + [f"R-hat {r_hat:.3g} is above {MOST_RHAT}"] * bool(r_hat > MOST_RHAT)
+    )
+
+
+def _sentence(row: Any, unmixed: str, hdi_prob: float) -> str:
+    name, statistic = row.quantity, _STATISTICS.get(row.statistic, row.statistic)
+    exact, sampled = (
+        number(x, 10 * abs(row.sampled - row.exact)) for x in (row.exact, row.sampled)
+    )
+    if row.impossible:
+        if row.statistic.endswith(")"):
+            return f"{name}: {statistic} is exactly 0, yet the sampler gave it {sampled}."
+        return f"{name}: {row.detail}."
+    if row.outcome == "disagree":
+        if row.statistic == "hdi_mass":
+            fault = "too little" if row.sampled < row.exact else "it is too wide"
+            return f"{name}: the sampled {level(hdi_prob)} HDI holds {sampled} exactly: {fault}."
+        errors = abs(row.sampled - row.exact) / row.mc_error if row.mc_error else math.inf
+        side = "below" if row.sampled < row.exact else "above"
+        return (
+            f"{name}: sampled {statistic} {sampled} is {errors:.0f} Monte Carlo errors "
+            f"{side} the exact {exact}."
+        )
+    if row.detail and not unmixed:
+        return (
+            f"{name} {row.detail}, though the exact {statistic} is {exact}: try a sampler that "
+            "moves several nodes at once, as the default of sample() does."
+        )
+    if row.trusted:
+        return (
+            f"{name}: sampled {statistic} is {sampled} against the exact {exact}, from too few "
+            "separate visits to judge: try more draws."
+        )
+    if unmixed:
+        return f"{name} has not mixed: {unmixed}. Try more draws, or another sampler."
+    if row.statistic == "hdi_mass":
+        needed = LEAST_OUTSIDE / (1 - hdi_prob)
+        return f"{name}: a {level(hdi_prob)} HDI needs an ESS of {needed:.0f}, not {row.ess:.0f}."
+    if row.statistic.startswith(("joint", "dependence")):
+        return f"{name}: their dependence cannot be judged until each has mixed."
+    return f"{name} never moved: check that the sampler accepts any of its proposals."

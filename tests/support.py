@@ -1,0 +1,64 @@
+"""Random networks, and answers by brute force that share nothing with the product."""
+
+import json
+import math
+from itertools import product
+
+import numpy as np
+from hypothesis import strategies as st
+
+import bayesppl as bp
+
+QUIET = {"random_seed": 1, "progressbar": False}
+
+
+def corpus_case(corpus, name):
+    answers = json.loads((corpus / f"networks/{name}.answers.json").read_text())
+    return bp.read_network(corpus / f"networks/{name}.bif.gz").given(answers["evidence"]), answers
+
+
+def random_net(rng, size, zeros=0.25, most_states=3, least_states=1):
+    """With zeros, unequal cardinalities, one-state nodes and parts that are not connected."""
+    nodes = []
+    for i in range(size):
+        parents = [nodes[j] for j in rng.permutation(i)[: rng.integers(4)]]
+        states = [f"s{k}" for k in range(rng.integers(least_states, most_states + 1))]
+        table = rng.random([len(p.states) for p in parents] + [len(states)]) + 0.02
+        table[(rng.random(table.shape) < zeros) & (table < table.max(-1, keepdims=True))] = 0
+        table /= table.sum(axis=-1, keepdims=True)
+        nodes.append(bp.Node(f"n{i}", states, [p.name for p in parents], table))
+    return bp.BayesNet([nodes[i] for i in rng.permutation(size)])
+
+
+@st.composite
+def cases(draw, most_nodes=7):
+    """A net, findings and likelihoods. The evidence may be impossible."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    net = random_net(rng, draw(st.integers(1, most_nodes)))
+    findings = {n: str(rng.choice(s)) for n, s in net.states.items() if rng.random() < 0.25}
+    weights = [0, 0.1, 0.5, 2]
+    likelihoods = {
+        n: rng.choice(weights, len(s)) for n, s in net.states.items() if rng.random() < 0.15
+    }
+    return net, findings, likelihoods
+
+
+def brute_force(net, findings=(), likelihoods=()):
+    """P(assignment, evidence), with an axis for each node, one cell at a time."""
+    names, findings, likelihoods = list(net.states), dict(findings), dict(likelihoods)
+    joint = np.zeros([len(states) for states in net.states.values()])
+    for cell in product(*map(range, joint.shape)):
+        at = dict(zip(names, cell, strict=True))
+        if all(net[name].states[at[name]] == label for name, label in findings.items()):
+            terms = [n.table[tuple(at[m] for m in (*n.parents, n.name))] for n in net.nodes]
+            joint[cell] = math.prod(terms + [w[at[name]] for name, w in likelihoods.items()])
+    return joint
+
+
+def margin(joint, *axes):
+    return np.einsum(joint, range(joint.ndim), axes) / joint.sum()
+
+
+def binary(name, parents, p_yes):
+    yes = np.array(p_yes, dtype=float)
+    return bp.Node(name, ["yes", "no"], parents, np.stack([yes, 1 - yes], axis=-1))
