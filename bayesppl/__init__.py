@@ -10,6 +10,7 @@ _EXPORTS = {
     "core.errors": ["BayesPPLError", "ImpossibleEvidence", "NoExactPath", "TooLarge"],
     "core.laws": ["Beta"],
     "core.network": ["Node"],
+    "core.noisy": ["noisy_max", "noisy_or"],
     "core.posterior": ["Posterior"],
     "families.grid": ["grid_posterior"],
     "families.naive_bayes.estimator": ["NaiveBayes"],
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from bayesppl.core.errors import TooLarge as TooLarge
     from bayesppl.core.laws import Beta as Beta
     from bayesppl.core.network import Node as Node
+    from bayesppl.core.noisy import noisy_max as noisy_max
+    from bayesppl.core.noisy import noisy_or as noisy_or
     from bayesppl.core.posterior import Posterior as Posterior
     from bayesppl.families.grid import grid_posterior as grid_posterior
     from bayesppl.families.naive_bayes.estimator import NaiveBayes as NaiveBayes

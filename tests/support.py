@@ -62,3 +62,17 @@ def margin(joint, *axes):
 def binary(name, parents, p_yes):
     yes = np.array(p_yes, dtype=float)
     return bp.Node(name, ["yes", "no"], parents, np.stack([yes, 1 - yes], axis=-1))
+
+
+NETWORKS = """asia cancer earthquake survey child alarm water hailfinder hepar2 mildew barley andes
+diabetes pigs link munin munin1 munin2 munin4""".split()  # noqa: SIM905
+
+
+def grid_net(side, strength=0.35):
+    """Each node follows the one above it and the one to its left."""
+    nodes = []
+    for i, j in product(range(side), repeat=2):
+        parents = [f"x{a}_{b}" for a, b in ((i - 1, j), (i, j - 1)) if min(a, b) >= 0]
+        p_yes = [0.4, [0.8, 0.3], [[0.5 + strength, 0.6], [0.45, 0.5 - strength]]][len(parents)]
+        nodes.append(binary(f"x{i}_{j}", parents, p_yes))
+    return bp.BayesNet(nodes)

@@ -90,6 +90,8 @@ class Network:
 
     def position(self, node: int, state: Hashable) -> int:
         found: Any = self.nodes[node]
+        if type(state) is str and state in found.states:
+            return found.states.index(state)
         return state_position(found.states, state, f"of node {found.name!r}")
 
     def ancestors(self, nodes: Iterable[int]) -> set[int]:
@@ -175,6 +177,8 @@ def _checked_table(node: Node, parents: Sequence[Node]) -> Array:
             where = _row_name(parents, np.unravel_index(bad, shape[:-1]))
             values = listing(f"{value:g}" for value in rows[bad])
             fault = f"sums to {totals[bad]:g}, not 1"
+            if not rows[bad].any():
+                fault = "is all zeros, so the table is incomplete"
             if not np.all(rows[bad] >= 0):
                 fault = "holds a value that is not a probability"
             raise node.fault(f"the row{where} ({values}) {fault}")

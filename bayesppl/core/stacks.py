@@ -4,7 +4,8 @@ Import it before either library: ArviZ 0.x announces its successor with a warnin
 """
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import xarray as xr
@@ -26,3 +27,11 @@ def group(data: Any, name: str) -> xr.Dataset | None:
     if isinstance(data, xr.DataTree):
         return data[name].to_dataset() if name in data.children else None
     return getattr(data, name, None)
+
+
+@contextmanager
+def quiet_pytensor() -> Iterator[None]:
+    """PyTensor 2 warns of a missing BLAS or C compiler, neither of which our samplers use."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
+        yield

@@ -37,18 +37,24 @@ class Enumeration(Inference):
     method = "enumeration"
 
     def __init__(self, network: Network, evidence: Evidence) -> None:
-        super().__init__(network, evidence)
+        self.network, self.evidence = network, evidence
+        self.free = [n for n in range(len(network.nodes)) if n not in evidence.findings]
         logs = log_joint(network, evidence)
         if logs.max() == -np.inf:
             raise impossible(network, evidence)
         self.log_evidence = float(special.logsumexp(logs))
         self.table = np.exp(logs - self.log_evidence)
 
-    def _joint(self, nodes: tuple[int, ...]) -> Array:
-        axes = [self.free.index(node) for node in nodes]
-        return np.einsum(self.table, range(self.table.ndim), axes)
+    def joint(self, nodes: tuple[int, ...]) -> Array:
+        findings = self.evidence.findings
+        axes = [self.free.index(node) for node in nodes if node not in findings]
+        table = np.zeros([len(self.network.nodes[node].states) for node in nodes])
+        cells = tuple(findings.get(node, slice(None)) for node in nodes)
+        table[cells] = np.einsum(self.table, range(self.table.ndim), axes)
+        return table
 
     def _draw(self, size: int, rng: np.random.Generator) -> dict[int, Array]:
         cells = rng.choice(self.table.size, size, p=self.table.ravel())
         states = np.unravel_index(cells, self.table.shape) if self.free else ()
-        return dict(zip(self.free, states, strict=True))
+        seen = {node: np.full(size, state) for node, state in self.evidence.findings.items()}
+        return dict(zip(self.free, states, strict=True)) | seen

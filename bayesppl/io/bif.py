@@ -180,7 +180,7 @@ def _row_number(
 
 
 def write(network: Network) -> Iterator[str]:
-    renamed = labels.stand_ins(network, _IDENTIFIER.fullmatch)
+    renamed = labels.stand_ins(network, _IDENTIFIER.fullmatch, numerals=False)
     states = {node.name: node.states for node, _ in renamed}
     yield "network unknown {\n}\n"
     for node, saved in renamed:

@@ -1,9 +1,13 @@
 """A network on its way from a file: what every format's reader fills in."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
 
 from bayesppl.core.errors import BayesPPLError, TooLarge, unknown
 from bayesppl.core.inputs import Array
@@ -23,6 +27,8 @@ class Draft:
         with at_line(line):
             if name in self.states:
                 raise BayesPPLError(f"Node {name!r} is declared twice.")
+            if re.search("[\udc80-\udcff]", "".join([name, *states])):
+                raise BayesPPLError(f"A label of {name!a} is not UTF-8; save the file as UTF-8.")
             Node(name, states)
         self.states[name], self.lines[name] = tuple(states), line
 
@@ -33,8 +39,7 @@ class Draft:
                 if member not in self.states:
                     raise unknown("node", member, self.states)
             shape = tuple(len(self.states[member]) for member in (*parents, name))
-            self._entries += math.prod(shape)
-            check_size(self._entries, name, len(parents))
+            check_size(self._entries + math.prod(shape), name, len(parents))
         return shape
 
     def define(self, name: str, parents: list[str], table: object, line: int) -> None:
@@ -43,6 +48,17 @@ class Draft:
                 raise BayesPPLError(f"Node {name!r} has two tables.")
             self.nodes[name] = Node(name, self.states[name], parents, table)
         self.lines[name] = line
+        self._entries += math.prod(len(self.states[member]) for member in (*parents, name))
+
+    def define_function(self, name: str, parents: list[str], results: list[str], line: int) -> None:
+        """From the state that each combination of the parents' states gives."""
+        shape = self.shape(name, parents, line)
+        position = {state: i for i, state in enumerate(self.states[name])}
+        with at_line(line):
+            for result in (result for result in results if result not in position):
+                raise unknown("state", result, position, f"of {name!r}")
+        chosen = shaped(name, np.array([position[x] for x in results]), shape[:-1], line)
+        self.define(name, parents, chosen[..., None] == np.arange(shape[-1]), line)
 
     def define_flat(self, name: str, parents: list[str], values: Array, line: int) -> None:
         """From values in C order: the node's own states fastest, its first parent slowest."""
@@ -66,6 +82,10 @@ def shaped(name: str, values: Array, shape: tuple[int, ...], line: int) -> Array
             f"and needs {math.prod(shape):,}."
         )
     return values.reshape(shape)
+
+
+def interval_names(bounds: list[str]) -> list[str]:
+    return [f"{low} to {high}" for low, high in pairwise(bounds)]
 
 
 @contextmanager

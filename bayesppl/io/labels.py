@@ -16,9 +16,15 @@ PROPERTY = "bayesppl_labels"
 _SAVED = re.compile(rf'{PROPERTY}[\s="]+x([0-9a-f]+)')
 
 
-def stand_ins(network: Network, fits: Callable[[str], Any]) -> list[tuple[Node, str]]:
-    """Each node under names that fit, with the value of the property if it needs one."""
-    names = _fitting([node.name for node in network.nodes], fits)
+def stand_ins(
+    network: Network, fits: Callable[[str], Any], numerals: bool
+) -> list[tuple[Node, str]]:
+    """Each node under names that fit, with the value of the property if it needs one.
+
+    `numerals` says whether a node, like a state, may be called by a number.
+    """
+    names = [node.name for node in network.nodes]
+    names = _fitting(names, lambda text: fits(text) and (numerals or not text.isdigit()))
     renamed = []
     for name, node, parents in zip(names, network.nodes, network.parents, strict=True):
         plain = Node(name, _fitting(node.states, fits), [names[p] for p in parents], node.table)

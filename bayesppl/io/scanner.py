@@ -17,9 +17,9 @@ class Scanner:
 
     def __init__(self, text: str, comments: str, marks: str) -> None:
         self.text, self.position, self.start = text, 0, 0
-        self.marks = marks
+        self.comments, self.marks = comments, marks
         skip = rf"(?:\s++|{comments})*+"
-        opener = "%" if comments.startswith("%") else r"//|/\*"
+        opener = r"//|/\*" if comments == C_COMMENTS else comments[0]
         word = rf'(?:(?!{opener})[^\s"{re.escape(marks)}])++'
         self._token = re.compile(rf"{skip}({QUOTED}|{word}|.|\Z)", re.DOTALL)
         self._comments = re.compile(comments, re.DOTALL)
@@ -46,7 +46,7 @@ class Scanner:
         found = self._token.match(self.text, self.position)
         assert found
         self.start, self.position = found.span(1)
-        if found[1] == '"' or (found[1] == "/" and self.text.startswith("/*", self.start)):
+        if found[1] in ('"', "/") and self.text.startswith(('"', "/*"), self.start):
             raise self.fault("a quotation or a comment that starts here is never closed.")
         return found[1]
 

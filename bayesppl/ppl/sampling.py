@@ -6,6 +6,7 @@ from typing import Any
 import pymc as pm
 
 from bayesppl.core.errors import BayesPPLError, unknown
+from bayesppl.core.stacks import quiet_pytensor
 from bayesppl.ppl.nuts import sample_nuts
 from bayesppl.ppl.options import Options
 
@@ -17,9 +18,10 @@ def sample_model(model: Any, sampler: str, options: Options, reuse: bool) -> Any
         raise unknown("sampler", sampler, SAMPLERS)
     if not model.free_RVs:
         raise BayesPPLError("Every variable is observed, so there is nothing to sample.")
-    if sampler == "auto" and not model.discrete_value_vars:
-        return sample_nuts(model, options, reuse)
-    return _sample_with_pymc(model, options)
+    with quiet_pytensor():
+        if sampler == "auto" and not model.discrete_value_vars:
+            return sample_nuts(model, options, reuse)
+        return _sample_with_pymc(model, options)
 
 
 def _sample_with_pymc(model: Any, options: Options) -> Any:

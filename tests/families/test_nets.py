@@ -99,7 +99,7 @@ def test_impossible_evidence_names_the_findings():
         ASIA.given(smoke="yes").given(smoke="no")
 
 
-@pytest.mark.parametrize("method", ["enumeration"])
+@pytest.mark.parametrize("method", ["enumeration", "elimination"])
 @given(cases())
 def test_answers_equal_brute_force(method, case):
     net, findings, likelihoods = case

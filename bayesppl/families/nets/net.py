@@ -1,35 +1,60 @@
 """A Bayes net with known tables, and any evidence on it."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, unknown
-from bayesppl.core.inputs import Seed, as_generator, as_size, as_weights, frozen
+from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, TooLarge, unknown
+from bayesppl.core.inputs import Seed, as_generator, as_positive, as_size, as_weights, frozen
 from bayesppl.core.network import Evidence, Network, Node, as_row
 from bayesppl.core.posterior import Posterior
 from bayesppl.engines.enumeration import Enumeration
-from bayesppl.engines.inference import Inference
 from bayesppl.families.model import Model
+from bayesppl.families.nets.explanations import Explanation, rank_tests
 from bayesppl.families.nets.structure import Names, Structure
 from bayesppl.io.files import FilePath
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import pandas as pd
 
+    from bayesppl.engines.engine import Engine, Plan
+
 Assignment = Mapping[str, Hashable]
+METHODS = ("elimination", "enumeration")
+MEMORY_LIMIT = 2**31
+MOST_DRAWN_NODES = 120  # in a notebook, unasked
 
 
 class BayesNet(Structure, Model):
     """A discrete Bayes net. `given` and `do` return new nets, and leave this one as it is."""
 
+    _shared: dict[str, "Engine"]
+    _memory_limit: float = MEMORY_LIMIT
     _evidence = Evidence()
     _interventions: tuple[str, ...] = ()
 
     def __init__(self, nodes: Iterable[Node] | Network) -> None:
-        self._set(_network=nodes if isinstance(nodes, Network) else Network.of(nodes))
+        network = nodes if isinstance(nodes, Network) else Network.of(nodes)
+        self._set(_network=network, _shared={})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_shared": {}}
+
+    @property
+    def _engine(self) -> "Engine":
+        """Made on first use, and shared by every case of this network, with its plans."""
+        if not self._shared:
+            from bayesppl.engines.engine import Engine
+
+            self._shared.setdefault("engine", Engine(self._network))
+        return self._shared["engine"]
 
     @classmethod
     def from_joint(
@@ -92,20 +117,37 @@ class BayesNet(Structure, Model):
             number = self._network.find(name)
             certain = np.arange(len(nodes[number].states)) == self._network.position(number, label)
             nodes[number] = replace(nodes[number], parents=(), table=certain)
-        cut = self._with(_network=Network.of(nodes), _interventions=(*self._interventions, *chosen))
-        return cut.given(chosen)
+        cut = self._with(_network=Network.of(nodes), _shared={})
+        return cut._with(_interventions=(*self._interventions, *chosen)).given(chosen)
+
+    def with_memory_limit(self, n_bytes: float) -> Self:
+        """The net with another limit on the memory of one exact question. The default is 2 GiB."""
+        return self._with(_memory_limit=float(as_positive(n_bytes, "the memory limit")))
 
     def _observed(self) -> tuple[Iterable[int], Iterable[int]]:
         return self._evidence.findings, self._evidence.likelihoods
 
-    def _inference(self, method: str = "enumeration") -> Inference:
-        if method != "enumeration":
-            raise unknown("method", method, ["enumeration"])
-        return Enumeration(self._network, self._evidence)
+    def _inference(self) -> Any:
+        return _elimination()(self._engine, self._evidence, self._memory_limit)
 
-    def exact(self, method: str = "enumeration") -> Posterior:
-        """The posterior of every node."""
-        return Posterior((self._inference(method),), "the network's tables")
+    def exact(self, method: str = "elimination") -> Posterior:
+        """The posterior of every node.
+
+        Each answer is computed when it is asked for, on the part of the net that it needs.
+        Impossible evidence is refused here on a small net, and by any first answer on a large one.
+        `method="enumeration"` writes out the joint table instead, as a plain reference.
+        """
+        if method not in METHODS:
+            raise unknown("method", method, METHODS)
+        plain = method == "enumeration"
+        part = Enumeration(self._network, self._evidence) if plain else self._inference()
+        return Posterior((part,), "the network's tables")
+
+    def plan(self, *nodes: str) -> "Plan":
+        """The order and the cost of finding the joint of these nodes, or else all marginals."""
+        asked = tuple(self._disjoint(nodes)) if nodes else "nodes"
+        evidence = self._evidence
+        return self._engine.plan(frozenset(evidence.findings), tuple(evidence.likelihoods), asked)
 
     def _reference(self) -> Posterior:
         return replace(self.exact(), fixed=frozenset(self.evidence))
@@ -138,6 +180,41 @@ class BayesNet(Structure, Model):
             return 0.0
         return float(np.exp(after - before))
 
+    def most_probable(self, k: int = 1) -> list[Explanation]:
+        """The `k` likeliest joint states of all the nodes with no finding, the best first."""
+        free = [(i, node) for i, node in enumerate(self.nodes) if i not in self._evidence.findings]
+        return [
+            Explanation({node.name: node.states[row[i]] for i, node in free}, math.exp(log), log)
+            for row, log in self._inference().best(as_size(k, "k"))
+        ]
+
+    def rank_tests(
+        self, target: str, tests: Names | None = None, costs: Mapping[str, float] | None = None
+    ) -> "pd.DataFrame":
+        """The bits that each test would tell about `target`, the most first; or most per cost."""
+        return rank_tests(self, target, tests, costs)
+
+    def predict_proba(self, cases: Any, target: str) -> "pd.DataFrame":
+        """P(target | row) for a data frame with a column for any of the nodes.
+
+        Blanks are unobserved. The target's own column is not used.
+        """
+        import pandas as pd
+
+        from bayesppl.engines.batches import answer_cases
+        from bayesppl.families.nets.cases import encode
+        from bayesppl.io.frames import as_frame
+
+        frame, node, evidence = as_frame(cases), self._network.find(target), self._evidence
+        rows = encode(self._network, frame, [name for name in frame if str(name) != target])
+        for known, state in evidence.findings.items():
+            for row in np.flatnonzero((rows[:, known] >= 0) & (rows[:, known] != state)):
+                name = self.nodes[known].name
+                raise ImpossibleEvidence(f"Row {row}: {name} is already {self.evidence[name]!r}.")
+            rows[:, known] = state
+        probs = answer_cases(self._engine, rows, evidence.likelihoods, node, self._memory_limit)
+        return pd.DataFrame(probs, frame.index, pd.Index(self[target].states, name=target))
+
     def independent(
         self, first: Names, second: Names, given: Names = (), *, tolerance: float = 1e-9
     ) -> bool:
@@ -163,10 +240,46 @@ class BayesNet(Structure, Model):
             {n.name: pd.Categorical.from_codes(drawn[n.name], list(n.states)) for n in self.nodes}
         )
 
+    def write(self, path: FilePath) -> "Path":
+        """Save the tables as BIF (.bif) or XMLBIF (.xml), gzipped if the name ends in .gz."""
+        from bayesppl.io import networks
+
+        if {*self.evidence} - {*self._interventions} or self._evidence.likelihoods:
+            raise BayesPPLError(
+                "These formats hold no evidence: write the net from before given()."
+            )
+        return networks.write(self._network, path)
+
+    def to_svg(self) -> str:
+        """A picture of the net, with the evidence marked and posterior bars if they can be had."""
+        from bayesppl.display.diagram import Box, network_svg
+
+        probs = {}
+        with suppress(ImpossibleEvidence, TooLarge):
+            probs = self.exact().marginals()
+        marks = {self.nodes[node].name: "likelihood" for node in self._evidence.likelihoods}
+        marks |= dict.fromkeys(self.evidence, "observed") | dict.fromkeys(
+            self._interventions, "set"
+        )
+        nodes = [self.nodes[number] for number in self._network.order]
+        boxes = {n.name: Box(n.states, probs.get(n.name), marks.get(n.name, "")) for n in nodes}
+        return network_svg(boxes, {node.name: node.parents for node in nodes})
+
+    def _repr_svg_(self) -> str | None:
+        return self.to_svg() if len(self.nodes) <= MOST_DRAWN_NODES else None
+
     def __repr__(self) -> str:
         arcs = sum(map(len, self._network.parents))
         known = self._evidence.describe(self._network)
         return f"BayesNet({len(self.nodes)} nodes, {arcs} arcs{f', given {known}' * bool(known)})"
+
+
+@cache
+def _elimination() -> Any:
+    """Imported late, because Numba is slow to load and reading a file does not need it."""
+    from bayesppl.engines.elimination import Elimination
+
+    return Elimination
 
 
 def _merged(mapping: Any, more: dict[str, Any]) -> Mapping[str, Any]:
