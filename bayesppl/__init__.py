@@ -15,9 +15,11 @@ _EXPORTS = {
     "families.grid": ["grid_posterior"],
     "families.naive_bayes.estimator": ["NaiveBayes"],
     "families.naive_bayes.presets": ["BernoulliNB", "CategoricalNB", "GaussianNB", "MultinomialNB"],
+    "families.nets.learned": ["LearnedNet", "learn_network"],
     "families.nets.net": ["BayesNet", "read_network"],
     "families.rates": ["BetaBinomial"],
     "families.user_model": ["exact", "sample", "validate"],
+    "ppl.gibbs.step": ["BlockedGibbs"],
     "validation.result": ["Validation"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -41,12 +43,15 @@ if TYPE_CHECKING:
     from bayesppl.families.naive_bayes.presets import CategoricalNB as CategoricalNB
     from bayesppl.families.naive_bayes.presets import GaussianNB as GaussianNB
     from bayesppl.families.naive_bayes.presets import MultinomialNB as MultinomialNB
+    from bayesppl.families.nets.learned import LearnedNet as LearnedNet
+    from bayesppl.families.nets.learned import learn_network as learn_network
     from bayesppl.families.nets.net import BayesNet as BayesNet
     from bayesppl.families.nets.net import read_network as read_network
     from bayesppl.families.rates import BetaBinomial as BetaBinomial
     from bayesppl.families.user_model import exact as exact
     from bayesppl.families.user_model import sample as sample
     from bayesppl.families.user_model import validate as validate
+    from bayesppl.ppl.gibbs.step import BlockedGibbs as BlockedGibbs
     from bayesppl.validation.result import Validation as Validation
 else:
     __all__ = [*_HOMES, *_SUBMODULES]

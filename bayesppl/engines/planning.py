@@ -18,7 +18,7 @@ WIDEST = 48  # neighbours of a variable; a table over more could never be filled
 HOPELESS = 1e15  # table entries
 HUB = 128  # a variable with more neighbours is scored by their number alone
 ENTRIES_PER_SCORE = 3000  # table entries that cost as much as planning for one variable
-MOST_TRIES = 64
+MOST_TRIES = 400
 
 
 class Graph(NamedTuple):
@@ -90,7 +90,7 @@ def greedy_order(
                 _tidy(near[v], alive, marks, clock)
                 scores[v] = _score(v, near, cards, degree, marks, clock, attempt % 3)
                 noise = (noise * 1103515245 + 12345) % 2**31
-                scores[v] *= 1 + (attempt > 2) * 0.5 * noise / 2**31
+                scores[v] *= 1 + (attempt > 2) * (0.25 + attempt % 4) * noise / 2**31
             heapq.heappush(heap, (scores[v], v))
         waiting.clear()
         score, v = heapq.heappop(heap)

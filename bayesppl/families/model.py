@@ -10,6 +10,7 @@ from bayesppl.core.posterior import Posterior
 if TYPE_CHECKING:
     from bayesppl.validation.result import Validation
 
+ALPHA = 1e-3
 TARGET_ESS = 1000
 MOST_DRAWS = 64_000  # in a chain, when validate lengthens its own run
 MOST_VALUES = 2**27  # over all chains and quantities, likewise
@@ -57,7 +58,7 @@ class Model:
         self,
         idata: Any = None,
         *,
-        alpha: float = 1e-3,
+        alpha: float = ALPHA,
         hdi_prob: float = 0.95,
         var_names: Sequence[str] | None = None,
         **sampling: Any,
@@ -69,7 +70,7 @@ class Model:
         `draws` is among them, the run is lengthened until the ESS suffices. `alpha` is the chance
         that a correct sampler is called wrong.
         """
-        return self._validate(self._reference(), idata, alpha, hdi_prob, var_names, sampling)
+        return self._validate(self._reference(), idata, alpha, hdi_prob, var_names, **sampling)
 
     def _reference(self) -> Posterior:
         """The exact posterior, with any derived quantities that are worth checking too."""
@@ -79,10 +80,10 @@ class Model:
         self,
         posterior: Posterior,
         idata: Any,
-        alpha: float,
-        hdi_prob: float,
-        var_names: Sequence[str] | None,
-        sampling: dict[str, Any],
+        alpha: float = ALPHA,
+        hdi_prob: float = 0.95,
+        var_names: Sequence[str] | None = None,
+        **sampling: Any,
     ) -> "Validation":
         from bayesppl.validation.compare import compare
 

@@ -5,7 +5,7 @@ compilation serves all data of a shape. `tag.start` is where our NUTS chains sca
 data, because from far off the first steps of a very sharp posterior can overshoot and stick.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -139,4 +139,31 @@ def network_model(network: Network, evidence: Evidence) -> Any:
                 logs = pt.constant(np.log(weights))
             name = storable(f"likelihood of {network.nodes[number].name}")
             pm.Potential(name, logs[variables[number]])
+    return model
+
+
+def learning_model(network: Network, tables: Mapping[str, Any], incomplete: Array) -> Any:
+    """Complete rows enter as counts. Rows with blanks enter one by one, each blank a variable."""
+    with new_model() as model:
+        columns: dict[int, Any] = {}
+        for number in network.order:
+            name, seen = (
+                storable(network.nodes[number].name),
+                incomplete[:, number].astype(np.int64),
+            )
+            table = add_multinomial(name, *tables[network.nodes[number].name])
+            columns[number] = pt.constant(np.maximum(seen, 0))
+            for rows, suffix in (
+                (np.flatnonzero(seen >= 0), "seen"),
+                (np.flatnonzero(seen < 0), "blank"),
+            ):
+                if len(rows) and len(network.nodes[number].states) > 1:
+                    parents = tuple(columns[parent][rows] for parent in network.parents[number])
+                    shares, values = table[parents] if parents else table, seen[rows]
+                    observed = values if suffix == "seen" else None
+                    cells = pm.Categorical(
+                        f"{name}_{suffix}", shares, shape=len(rows), observed=observed
+                    )
+                    if observed is None:
+                        columns[number] = pt.set_subtensor(columns[number][rows], cells)
     return model

@@ -71,6 +71,7 @@ def _structure(model: Any) -> tuple[Any, ...]:
 
 
 def _run(compiled: Any, model: Any, options: Options) -> Any:
+    options.check_memory(16 * compiled.n_dim)
     # Not blocking, because nutpie answers an interrupt with a trace that is padded with NaN.
     running = nutpie.sample(
         compiled,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import xarray as xr
 from pymc.backends.arviz import find_observations
 
@@ -17,6 +18,10 @@ def to_arviz(
     chains, length = next(iter(draws.values())).shape[:2]
     lead = {"chain": np.arange(chains), "draw": np.arange(length)}
     groups = {"posterior": _dataset(model, draws, lead).assign_attrs(attrs)}
+    if any(variable.name not in draws for variable in model.deterministics):
+        wide = groups["posterior"].map(lambda x: x.astype(model[x.name].dtype))
+        more = pm.compute_deterministics(wide, model=model, progressbar=False)
+        groups["posterior"] = groups["posterior"].assign(more)
     if stats is not None:
         groups["sample_stats"] = stats
     if observed := find_observations(model):

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from bayesppl.core.errors import unknown
-from bayesppl.core.inputs import Array, as_share, storable
+from bayesppl.core.inputs import Array, storable
 from bayesppl.core.law import Discrete
 from bayesppl.core.parts import Joint
 from bayesppl.core.posterior import Posterior
@@ -26,11 +26,11 @@ def compare(
     posterior: Posterior,
     idata: Any,
     *,
-    alpha: float = 1e-3,
-    hdi_prob: float = 0.95,
-    var_names: Sequence[str] | None = None,
+    alpha: float,
+    hdi_prob: float,
+    var_names: Sequence[str] | None,
 ) -> Validation:
-    ledger = Ledger(as_share(hdi_prob, "hdi_prob"), as_share(alpha, "alpha"))
+    ledger = Ledger(hdi_prob, alpha)
     run = Run.of(idata)
     laws, draws = _select(posterior, run, var_names, ledger)
     # Positions of states, or the exact CDF at each draw: what the dependence checks work on.

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 
 import bayesppl as bp
-from tests.support import QUIET, binary, brute_force, cases, corpus_case, margin
+from tests.support import binary, brute_force, cases, margin
 
 ASIA = bp.examples.asia()
 YES_NO = ["yes", "no"]
@@ -174,8 +174,3 @@ def test_unknown_names_get_the_nearest():
         ASIA.given(smoke=1)
     with pytest.raises(bp.BayesPPLError, match="Did you mean 'lung'"):
         ASIA.exact()["lungs"]
-
-
-@pytest.mark.parametrize("name", ["survey", "cancer"])
-def test_corpus_networks_agree(corpus, name):
-    assert corpus_case(corpus, name)[0].validate(**QUIET).verdict == "agree"

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayesppl.engines.engine import Engine, Plan
+    from bayesppl.families.nets.learned import LearnedNet
 
 Assignment = Mapping[str, Hashable]
 METHODS = ("elimination", "enumeration")
@@ -37,6 +38,7 @@ class BayesNet(Structure, Model):
 
     _shared: dict[str, "Engine"]
     _memory_limit: float = MEMORY_LIMIT
+    _origin = ""  # how the tables were estimated, if they were
     _evidence = Evidence()
     _interventions: tuple[str, ...] = ()
 
@@ -141,13 +143,17 @@ class BayesNet(Structure, Model):
             raise unknown("method", method, METHODS)
         plain = method == "enumeration"
         part = Enumeration(self._network, self._evidence) if plain else self._inference()
-        return Posterior((part,), "the network's tables")
+        return Posterior((part,), "the network's tables" + self._about)
 
     def plan(self, *nodes: str) -> "Plan":
         """The order and the cost of finding the joint of these nodes, or else all marginals."""
         asked = tuple(self._disjoint(nodes)) if nodes else "nodes"
         evidence = self._evidence
         return self._engine.plan(frozenset(evidence.findings), tuple(evidence.likelihoods), asked)
+
+    @property
+    def _about(self) -> str:
+        return f" ({self._origin})" if self._origin else ""
 
     def _reference(self) -> Posterior:
         return replace(self.exact(), fixed=frozenset(self.evidence))
@@ -240,6 +246,17 @@ class BayesNet(Structure, Model):
             {n.name: pd.Categorical.from_codes(drawn[n.name], list(n.states)) for n in self.nodes}
         )
 
+    def fit(self, data: Any, prior: Any = 1.0) -> "LearnedNet":
+        """Learn new tables for this structure and these states, from a data frame.
+
+        `prior` is the pseudo-count of every cell, or a mapping from nodes to theirs. Blanks are used.
+        """
+        from bayesppl.families.nets.learned import LearnedNet
+
+        if self._evidence.findings or self._evidence.likelihoods:
+            raise BayesPPLError("This net has evidence: fit the net from before given() or do().")
+        return LearnedNet(self._network, data, prior)
+
     def write(self, path: FilePath) -> "Path":
         """Save the tables as BIF (.bif) or XMLBIF (.xml), gzipped if the name ends in .gz."""
         from bayesppl.io import networks
@@ -271,7 +288,7 @@ class BayesNet(Structure, Model):
     def __repr__(self) -> str:
         arcs = sum(map(len, self._network.parents))
         known = self._evidence.describe(self._network)
-        return f"BayesNet({len(self.nodes)} nodes, {arcs} arcs{f', given {known}' * bool(known)})"
+        return f"BayesNet({len(self.nodes)} nodes, {arcs} arcs{f', given {known}' * bool(known)}){self._about}"
 
 
 @cache

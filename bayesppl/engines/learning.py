@@ -1,0 +1,164 @@
+"""The posterior over a network's tables: Dirichlet laws, or a mixture of them under blanks."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayesppl.core.empirical import by_row
+from bayesppl.core.errors import NoExactPath
+from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.law import Law, plain
+from bayesppl.core.laws import Beta
+from bayesppl.core.network import Network
+from bayesppl.core.parts import Draws, Part
+from bayesppl.engines.conjugate import draw_dirichlet, log_dirichlet_integral
+
+MOST_MIXTURE_VALUES = 2**21  # components × table entries, at any moment
+MOST_MIXTURE_WORK = 2**25
+
+
+def family_counts(network: Network, cases: Array) -> list[Array]:
+    """How often each cell of each table occurs in complete cases."""
+    counts = []
+    for number, node in enumerate(network.nodes):
+        family = [cases[:, member] for member in (*network.parents[number], number)]
+        cells = np.ravel_multi_index(family, node.table.shape)
+        counts.append(np.bincount(cells, minlength=node.table.size).reshape(node.table.shape))
+    return counts
+
+
+def completions(network: Network, cases: Array) -> tuple[Array, Array]:
+    """The distinct counts, over all tables end to end, that filling in the blanks can give.
+
+    Also the log of the number of ways that each arises.
+    """
+    offsets = np.cumsum([0, *(node.table.size for node in network.nodes)])
+    totals, ways, work = np.zeros((1, offsets[-1]), np.int32), np.zeros(1), 0
+    for case, repeats in zip(*np.unique(cases, axis=0, return_counts=True), strict=True):
+        # A blank with nothing observed below it sums out, and leaves no trace.
+        needed = sorted(network.ancestors(np.flatnonzero(case >= 0).tolist()))
+        options = [
+            [case[n]] if case[n] >= 0 else range(len(network.nodes[n].states)) for n in needed
+        ]
+        count = math.prod(map(len, options))
+        for _ in range(repeats if count > 1 else 1):
+            work += (values := totals.size * count) * (count > 1)
+            if values > MOST_MIXTURE_VALUES or work > MOST_MIXTURE_WORK:
+                raise NoExactPath(
+                    f"{len(cases):,} rows have blanks, and the exact mixture over the ways to fill "
+                    "them in is too large. sample(), mean_net() and query() use every row, by MCMC."
+                )
+            added = np.zeros((count, offsets[-1]), np.int32)
+            for row, states in zip(added, product(*options), strict=True):
+                state = dict(zip(needed, states, strict=True))
+                for n in needed:
+                    cell = [state[member] for member in (*network.parents[n], n)]
+                    row[offsets[n] + np.ravel_multi_index(cell, network.nodes[n].table.shape)] = 1
+            if count == 1:
+                totals = totals + repeats * added
+                continue
+            sums = (totals[:, None] + added).reshape(-1, offsets[-1])
+            keys = sums.view(np.dtype((np.void, sums.strides[0]))).ravel()
+            _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+            totals, before, ways = (
+                sums[firsts],
+                np.repeat(ways, count),
+                np.full(len(firsts), -np.inf),
+            )
+            np.logaddexp.at(ways, inverse, before)
+    return totals, ways
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BetaMixture(Law):
+    rows: Any  # for each element, its entry of `components`
+    components: tuple[tuple[Array, Beta], ...]  # weights, and a Beta for each
+
+    parameters = ("rows",)
+    support = (0.0, 1.0)
+
+    def _each(self, x: Any, function: Any) -> Any:
+        def mixed(row: int, x: Array) -> Array:
+            weights, laws = self.components[row]
+            return function(laws, np.expand_dims(x, -1)) @ weights
+
+        return by_row(self.rows, x, mixed)
+
+    def mean(self) -> Any:
+        return self._each(0, lambda laws, x: laws.mean() + x)
+
+    def var(self) -> Any:
+        return self._each(self.mean(), lambda laws, x: laws.var() + (laws.mean() - x) ** 2)
+
+    def kurtosis(self) -> Any:
+        def fourth(laws: Beta, centre: Array) -> Array:
+            gap, var, total = laws.mean() - centre, laws.var(), laws.a + laws.b
+            third = 2 * (laws.b - laws.a) * var / (total * (total + 2))
+            return (laws.kurtosis() + 3) * var**2 + 4 * third * gap + 6 * var * gap**2 + gap**4
+
+        return self._each(self.mean(), fourth) / self.var() ** 2 - 3
+
+    def mode(self) -> Any:
+        return plain(np.mean(self.hdi(1e-3), axis=0))
+
+    def logpdf(self, x: Any) -> Any:
+        with np.errstate(divide="ignore"):
+            return plain(np.log(self._each(x, Beta.pdf)))
+
+    def cdf(self, x: Any) -> Any:
+        return self._each(x, Beta.cdf)
+
+    def ppf(self, q: Any) -> Any:
+        from scipy.optimize.elementwise import find_root
+
+        def solve(row: int, q: Array) -> Array:
+            law = self.take(np.argmax(np.ravel(self.rows) == row))
+            found = find_root(
+                lambda x, q: law.cdf(x) - q, (0, 1), args=(q,), tolerances={"xrtol": 1e-12}
+            )
+            return np.where((q > 0) & (q < 1 - 1e-14), found.x, np.round(q))
+
+        return by_row(self.rows, q, solve)
+
+    def __repr__(self) -> str:
+        return f"BetaMixture(shape={self.shape})"
+
+
+class DirichletMixture(Part):
+    """All the tables together, since the blanks tie them to one another."""
+
+    def __init__(
+        self, tables: dict[str, tuple[Array, Array, Coords]], added: Array, ways: Array
+    ) -> None:
+        """`tables` gives each prior and the counts of complete rows; the rest is `completions`."""
+        bounds = np.cumsum([prior.size for prior, _, _ in tables.values()])[:-1]
+        self.alphas, logs = {}, ways.copy()
+        for (name, (prior, counts, _)), more in zip(
+            tables.items(), np.split(added, bounds, 1), strict=True
+        ):
+            alpha = self.alphas[name] = prior + counts + more.reshape(-1, *prior.shape)
+            gains = log_dirichlet_integral(alpha) - log_dirichlet_integral(prior)
+            logs += gains.reshape(len(ways), -1).sum(axis=1)
+        self.log_evidence = special.logsumexp(logs)
+        self.weights = special.softmax(logs)
+        self.method = f"closed form (a mixture of {len(ways):,} Dirichlet laws)"
+        self.laws = {name: self._law(self.alphas[name], tables[name][2]) for name in tables}
+
+    def _law(self, alpha: Array, coords: Coords) -> Law:
+        if alpha.shape[-1] == 1:
+            return Beta(alpha[0], 0, coords=coords)
+        pairs = np.stack([alpha, alpha.sum(axis=-1, keepdims=True) - alpha], axis=-1)
+        components = []
+        for own in np.moveaxis(pairs.reshape(len(alpha), -1, 2), 1, 0):
+            distinct, inverse = np.unique(own, axis=0, return_inverse=True)
+            components.append((np.bincount(inverse.ravel(), self.weights), Beta(*distinct.T)))
+        rows = np.arange(alpha[0].size).reshape(alpha.shape[1:])
+        return BetaMixture(rows, tuple(components), coords=coords)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+        chosen = rng.choice(len(self.weights), size, p=self.weights)
+        return {name: draw_dirichlet(alpha[chosen], rng) for name, alpha in self.alphas.items()}

@@ -1,0 +1,1 @@
+"""Blocked Gibbs sampling. It shares the planner with the exact engine, and no arithmetic."""

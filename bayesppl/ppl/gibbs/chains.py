@@ -1,0 +1,117 @@
+"""A model made ready for sampling, and one chain on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
+from bayesppl.core.inputs import Array
+from bayesppl.ppl.factors import Factor, Factors
+from bayesppl.ppl.gibbs import kernels
+from bayesppl.ppl.gibbs.blocks import choose_blocks
+from bayesppl.ppl.gibbs.program import Builder
+
+START_SWEEPS = 4000
+
+
+class Sampler:
+    """What the chains share. Nothing here changes once it is built."""
+
+    def __init__(self, model: Factors, budget: int | None) -> None:
+        self.model, self.logs = model, model.logs()
+        self.cards = np.array(model.cards, dtype=np.uint64)
+        is_fixed = not (model.tables or model.moving)
+        self.blocking = blocking = choose_blocks(model, self.logs, budget, is_fixed)
+        self.independent = is_fixed and not blocking.partitions
+
+        moving, fixed = Builder(model), Builder(model)
+        turns = [0]
+        for blocks in blocking.partitions:
+            moving.add_blocks(blocks, blocking.touching)
+            turns.append(len(moving.blocks) - 1)
+        last = fixed if is_fixed else moving
+        last.add_blocks(blocking.whole, blocking.touching)
+        roots = len(fixed.steps)
+        last.add_downstream(blocking.downstream, tabulate=is_fixed)
+        self.turns = np.array([*turns, len(moving.blocks) - 1])
+        self.moving, self.fixed = moving.build(), fixed.build()
+
+        self.shared = self.work(self.fixed.size)
+        kernels.tabulate(*self.fixed[:3], self.cards, self.shared, np.zeros_like(self.cards))
+        totals = [at + card - 1 for _, card, at, a, b, *_ in fixed.steps[:roots] if a == b]
+        constants = [factor.offset for factor in model.factors if not factor.scope]
+        if np.isinf(self.shared[totals + constants]).any():
+            raise ImpossibleEvidence("The observations have probability 0 under this model.")
+        later = {factor.child for factor in blocking.downstream}
+        in_play = {v for blocks in blocking.partitions[:1] for block in blocks for v in block}
+        self.counted = _flat([f for f in model.factors if model.tables and f.child not in later])
+        watched = in_play if is_fixed else set(range(len(model.cards))) - later
+        self.watched = _flat(list({f: None for v in sorted(watched) for f in blocking.touching[v]}))
+
+    def work(self, size: int) -> Array:
+        work = np.empty(size)
+        work[: len(self.logs)] = self.logs
+        return work
+
+
+def _flat(factors: Sequence[Factor]) -> tuple[Array, Array, Array]:
+    offsets = np.array([factor.offset for factor in factors], dtype=np.uint64)
+    starts = np.cumsum([0, *(len(factor.scope) for factor in factors)]).astype(np.uint64)
+    terms = np.array([term for factor in factors for term in factor.scope], dtype=np.uint64)
+    return offsets, starts, terms.reshape(-1, 2)
+
+
+class Chain:
+    def __init__(self, sampler: Sampler, rng: np.random.Generator) -> None:
+        self.sampler, self.rng = sampler, rng
+        self.state = rng.integers(sampler.cards.astype(int)).astype(np.uint64)
+        self.work = sampler.work(sampler.moving.size) if not sampler.independent else np.empty(0)
+
+    def advance(self, first: int, last: int, draws: Array, work: Array | None = None) -> None:
+        sampler = self.sampler
+        kernels.run(
+            *(tuple(sampler.moving[:4]), sampler.turns, tuple(sampler.fixed[:4]), sampler.cards),
+            *(self.work if work is None else work, sampler.shared, self.state, self.rng),
+            *(first, last, draws),
+        )
+
+    def disperse(self) -> None:
+        """Move to a possible state, with no regard to how likely it is.
+
+        All possible entries count the same, and the impossible ones cost a penalty that rises and
+        falls, so that a search caught in a corner gets out of it.
+        """
+        if self.sampler.independent:
+            return
+        impossible = np.isinf(self.work[: len(self.sampler.logs)])
+        flat, nowhere = np.empty_like(self.work), np.empty((0, 0), np.int8)
+        for attempt in range(START_SWEEPS):
+            flat[: len(impossible)] = impossible * -(1e6 if attempt % 50 < 4 else attempt % 50 / 3)
+            self.advance(-attempt - 2, -attempt - 1, nowhere, flat)
+            if not impossible[kernels.cells(*self.sampler.watched, self.state)].any():
+                return
+            if self.sampler.blocking.irreducible and attempt >= 3:
+                raise ImpossibleEvidence("The observations have probability 0 under this model.")
+        raise BayesPPLError(
+            "No state of positive probability was found to start from. The observations may be "
+            "impossible; if they are not, a larger budget will help."
+        )
+
+    def draw_tables(self) -> Array:
+        """Redraws the Dirichlet tables given the states, and returns all the probabilities.
+
+        Variables with nothing observed below them are left out of the counts, and drawn afterwards.
+        """
+        sampler, size = self.sampler, len(self.sampler.logs)
+        counts = np.bincount(kernels.cells(*sampler.counted, self.state), minlength=size)
+        for _, offset, prior in sampler.model.tables.values():
+            span = slice(offset, offset + prior.size)
+            shapes = prior + counts[span].reshape(prior.shape)
+            # Gamma(a) is Gamma(a + 1) × U^(1/a), whose log does not underflow when a is tiny.
+            logs = (
+                np.log(self.rng.standard_gamma(shapes + 1))
+                + np.log(self.rng.random(prior.shape)) / shapes
+            )
+            self.work[span] = special.log_softmax(logs, axis=-1).ravel()
+        return np.exp(self.work[:size])

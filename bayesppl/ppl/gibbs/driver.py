@@ -1,0 +1,130 @@
+"""Blocked Gibbs on a whole model, without PyMC's sampling loop, whose start-up is slow."""
+
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayesppl.core.inputs import Array
+from bayesppl.ppl.factors import Factors, read_factors
+from bayesppl.ppl.gibbs.chains import Chain, Sampler
+from bayesppl.ppl.graph import Reader, Unreadable, family
+from bayesppl.ppl.options import Options
+from bayesppl.ppl.output import to_arviz
+
+LEAST_TUNE = 300
+SLICE_ENTRIES = 2e7  # of work between looks at the progress bar and for an interrupt
+
+
+def read_whole(model: Any) -> Factors:
+    """The model's factors, if all its free variables are finite or are tables that they look up."""
+    reader = Reader(model)
+    tables = [rv for rv in model.free_RVs if family(rv) is pm.Dirichlet]
+    discrete = [rv for rv in model.free_RVs if rv not in tables]
+    if any(rv.dtype.startswith("float") for rv in discrete):
+        raise Unreadable("it has continuous variables")
+    return read_factors(reader, discrete, [*model.basic_RVs, *model.potentials], tables)
+
+
+def sample_gibbs(model: Any, factors: Factors, options: Options) -> Any:
+    dtype = np.min_scalar_type(-max(factors.cards))
+    learned = sum(table.prior.size for table in factors.tables.values())
+    options.check_memory(len(factors.cards) * dtype.itemsize + 8 * learned)
+    sampler = Sampler(factors, options.budget)
+    if not sampler.blocking.irreducible:
+        warnings.warn(
+            "Some tables with zeros do not fit in one block, so the chains may not reach every "
+            "possible state. Check R-hat, or raise the budget.",
+            stacklevel=4,
+        )
+    states = np.empty((options.chains, len(factors.cards), options.draws), dtype)
+    tables = np.empty((options.chains, options.draws, learned))
+    _run_chains(sampler, options, states, tables)
+
+    draws = {}
+    for rv, shape, elements, lowest, card in factors.latents:
+        own = states[:, elements.start : elements.stop].swapaxes(1, 2)
+        own = own.astype(np.min_scalar_type(-max(lowest + card, -lowest, card)), copy=False)
+        draws[rv.name] = (own + lowest if lowest else own).reshape(*own.shape[:2], *shape)
+    for rv, offset, prior in factors.tables.values():
+        draws[rv.name] = tables[..., offset : offset + prior.size].reshape(
+            *tables.shape[:2], *prior.shape
+        )
+    blocking = sampler.blocking
+    blocks = len(blocking.partitions[0]) + len(blocking.whole) if blocking.partitions else 1
+    kind = "one block, so independent draws" if sampler.independent else f"{blocks:,} blocks"
+    return to_arviz(
+        model,
+        {rv.name: draws[rv.name] for rv in model.free_RVs},
+        sampler="Gibbs with data augmentation" if learned else f"blocked Gibbs ({kind})",
+        random_seed=options.seed,
+        blocks=blocks,
+        independent_draws=int(sampler.independent),
+        known_irreducible=int(blocking.irreducible),
+    )
+
+
+def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array) -> None:
+    # Each chain has its own stream, so the draws do not depend on how chains share the cores.
+    chains = [
+        Chain(sampler, rng) for rng in np.random.default_rng(options.seed).spawn(options.chains)
+    ]
+    tune = max(LEAST_TUNE, options.draws // 10) if options.tune is None else options.tune
+    tune *= not sampler.independent
+    entries = (sampler.moving.size - len(sampler.logs)) / (len(sampler.turns) - 1) * 4
+    step = max(
+        int(SLICE_ENTRIES / (entries + len(sampler.cards) + 3000 * len(sampler.model.tables))), 1
+    )
+
+    def advance(number: int, first: int, last: int) -> None:
+        chain = chains[number]
+        if first == -tune:
+            chain.disperse()
+        if not tables.size:
+            return chain.advance(first, last, states[number])
+        for t in range(first, last):
+            probabilities = chain.draw_tables()
+            chain.advance(t, t + 1, states[number])
+            if t >= 0:
+                tables[number, t] = probabilities[: tables.shape[2]]
+
+    cores = min(options.cores or os.cpu_count() or 1, options.chains)
+    with ThreadPoolExecutor(cores) as pool, _progress(options, tune) as report:
+        for first in range(-tune, options.draws, step):
+            last = min(first + step, options.draws)
+            for done in [pool.submit(advance, n, first, last) for n in range(options.chains)]:
+                done.result()
+            report(last + tune)
+
+
+@contextmanager
+def _progress(options: Options, tune: int) -> Iterator[Callable[[int], None]]:
+    """A bar that appears once a run has taken half a second."""
+    started, bars = time.monotonic(), []
+
+    def report(done: int) -> None:
+        if options.progressbar and not bars and time.monotonic() - started > 0.5:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            console = Console(stderr=True)
+            shown = console.is_terminal or console.is_jupyter
+            bars.append(
+                Progress(console=console, transient=True, auto_refresh=False, disable=not shown)
+            )
+            bars[0].add_task(f"Sampling {options.chains} chains", total=tune + options.draws)
+            bars[0].start()
+        for bar in bars:
+            bar.update(bar.task_ids[0], completed=done, refresh=True)
+
+    try:
+        yield report
+    finally:
+        for bar in bars:
+            bar.live.stop()

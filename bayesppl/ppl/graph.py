@@ -1,0 +1,169 @@
+"""Reading a PyMC model's graph without compiling it, which would cost far more than using it."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.logprob.utils import CheckParameterValue
+from pytensor.compile import SharedVariable
+from pytensor.compile.ops import ViewOp
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import ancestors
+from pytensor.scalar import Cast, Identity
+from pytensor.tensor.basic import ScalarFromTensor, TensorFromScalar
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
+
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.inputs import Array, Coords
+
+
+class Unreadable(BayesPPLError):
+    """The graph holds something that this reader does not know how to treat rightly."""
+
+
+def evaluate(variable: Any, known: dict[Any, Any]) -> Any:
+    """The value of an expression, given those in `known`. What is computed is added there."""
+    waiting = [variable]
+    while waiting:
+        current = waiting[-1]
+        node = current.owner
+        if current in known:
+            waiting.pop()
+        elif isinstance(current, Constant):
+            known[current] = current.data
+        elif isinstance(current, SharedVariable):
+            known[current] = current.get_value()
+        elif node is None or is_random(node.op):
+            raise Unreadable(f"it depends on {current.name or 'an unnamed random variable'}")
+        elif missing := [x for x in node.inputs if x not in known]:
+            waiting += missing
+        else:
+            known.update(
+                zip(node.outputs, perform(node, [known[x] for x in node.inputs]), strict=True)
+            )
+    return known[variable]
+
+
+def perform(node: Any, inputs: list[Any]) -> list[Any]:
+    if isinstance(node.op, CheckParameterValue):  # PyMC makes this a log probability of -inf
+        return [np.where(all(inputs[1:]), inputs[0], -np.inf)]
+    outputs: list[list[Any]] = [[None] for _ in node.outputs]
+    try:
+        with np.errstate(all="ignore"):
+            node.op.perform(node, inputs, outputs)
+    except (NotImplementedError, IndexError, ValueError, AssertionError) as error:
+        raise Unreadable(f"{node.op} cannot be evaluated ({error})") from None
+    return [output[0] for output in outputs]
+
+
+def is_random(op: Any) -> bool:
+    return isinstance(op, RandomVariable | pm.SymbolicRandomVariable)
+
+
+def scalar_op(variable: Any) -> Any:
+    op = variable.owner and variable.owner.op
+    return op.scalar_op if isinstance(op, Elemwise) else None
+
+
+def unwrap(variable: Any, padding: bool = False) -> Any:
+    """Past what changes no value: names, widening casts and, with `padding`, new leading axes."""
+    while node := variable.owner:
+        op, inner = node.op, node.inputs[0] if node.inputs else None
+        if not (
+            isinstance(op, ViewOp | ScalarFromTensor | TensorFromScalar | SpecifyShape)
+            or isinstance(scalar_op(variable), Identity)
+            or (isinstance(scalar_op(variable), Cast) and np.can_cast(inner.dtype, variable.dtype))
+            or (padding and isinstance(op, DimShuffle) and op.is_left_expand_dims)
+        ):
+            break
+        variable = inner
+    return variable
+
+
+def family(rv: Any) -> Any:
+    """The PyMC class that a variable is exactly of, never one that it wraps; or None."""
+    return _FAMILIES.get(type(rv.owner.op))
+
+
+_FAMILIES = {
+    distribution.rv_type: distribution
+    for distribution in (
+        *(pm.Bernoulli, pm.Binomial, pm.Categorical, pm.DiscreteUniform, pm.Multinomial),
+        *(pm.Poisson, pm.Beta, pm.Dirichlet, pm.Exponential, pm.Gamma, pm.InverseGamma),
+        *(pm.Normal, pm.Uniform, pm.Flat),
+    )
+}
+
+
+def parameters(rv: Any) -> list[Any]:
+    return list(rv.owner.op.dist_params(rv.owner))
+
+
+class Reader:
+    """A model, with its data at their current values."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.free = set(model.free_RVs)
+        self._random = {*model.basic_RVs}
+        self._known: dict[Any, Any] = {}
+        for rv in model.observed_RVs:
+            self._known[rv] = np.asarray(evaluate(model.rvs_to_values[rv], self._known))
+        self._shapes: dict[Any, tuple[int, ...]] = {}
+
+    def constant(self, variable: Any) -> Array:
+        """The value of an expression of data alone."""
+        if isinstance(variable, Constant):
+            return np.asarray(variable.data)
+        # The shape of a free variable is data too, so stand-ins are given where only that is used.
+        inputs = list(ancestors([variable], blockers=self._random))
+        if self.free.isdisjoint(inputs):
+            return np.asarray(evaluate(variable, self._known))
+        if used := self.uses([variable]):
+            raise Unreadable(f"it depends on {min(rv.name for rv in used)}")
+        return np.asarray(self.value(variable, {}))
+
+    def value(self, variable: Any, given: Mapping[Any, Any]) -> Any:
+        """The value of an expression. Free variables that are not `given` are set to 0."""
+        inputs = self.free.intersection(ancestors([variable], blockers=self._random))
+        blanks = {rv: np.zeros(self.shape(rv), dtype=rv.dtype) for rv in inputs - given.keys()}
+        return evaluate(variable, {**self._known, **blanks, **given})
+
+    def uses(self, expressions: Collection[Any]) -> set[Any]:
+        """The free variables on whose values the expressions depend directly."""
+        found, seen, waiting = set(), set(), list(expressions)
+        while waiting:
+            if (variable := waiting.pop()) not in seen:
+                seen.add(variable)
+                if variable in self.free:
+                    found.add(variable)
+                elif variable.owner and variable not in self._random:
+                    waiting += (
+                        []
+                        if isinstance(variable.owner.op, Shape | Shape_i)
+                        else variable.owner.inputs
+                    )
+        return found
+
+    def shape(self, rv: Any) -> tuple[int, ...]:
+        if None not in rv.type.shape:
+            return rv.type.shape
+        if rv not in self._shapes:
+            from pymc.distributions.distribution import support_point
+
+            self._shapes[rv] = np.shape(self.value(support_point(rv), {}))
+        return self._shapes[rv]
+
+    def coords(self, variable: Any) -> Coords:
+        """A variable's labels, if every axis has them."""
+        dims = self.model.named_vars_to_dims.get(variable.name) or ()
+        found = {dim: self.model.coords.get(dim) for dim in dims}
+        if len(found) != variable.ndim or None in found.values():
+            return {}
+        return {
+            dim: tuple(x.item() if isinstance(x, np.number | np.str_) else x for x in labels)
+            for dim, labels in found.items()
+        }
