@@ -20,7 +20,7 @@ from bayesppl.ppl.graph import Unreadable, perform
 MOST_IN_FOOTPRINT = 24
 
 
-def _named(module: Any, *names: str) -> tuple[type, ...]:
+def _named(module: Any, *names: str) -> Any:
     """Those of the operations that this version of PyTensor has."""
     return tuple(getattr(module, name) for name in names if hasattr(module, name))
 

@@ -71,7 +71,7 @@ def scalar_op(variable: Any) -> Any:
 def unwrap(variable: Any, padding: bool = False) -> Any:
     """Past what changes no value: names, widening casts and, with `padding`, new leading axes."""
     while node := variable.owner:
-        op, inner = node.op, node.inputs[0] if node.inputs else None
+        op, inner = node.op, node.inputs[0]
         if not (
             isinstance(op, ViewOp | ScalarFromTensor | TensorFromScalar | SpecifyShape)
             or isinstance(scalar_op(variable), Identity)

@@ -15,6 +15,7 @@ from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.stacks import group
 from bayesppl.ppl.options import Options
 from bayesppl.ppl.output import to_arviz
+from bayesppl.ppl.stacking import stack_tables
 
 KEPT_MODELS = 32
 # High, because a rate near its boundary has a cliff on one side that longer steps fall off.
@@ -26,8 +27,16 @@ _lock = threading.Lock()
 
 def sample_nuts(model: Any, options: Options, reuse: bool) -> Any:
     """With `reuse`, the model is kept and its data overwritten, so it must be ours alone."""
-    if not reuse:
-        return _run(_compile(model), model, options)
+    stacked = stack_tables(model) if reuse else None
+    sampled = stacked.model if stacked else model
+    trace = _run_reusing(sampled, options) if reuse else _run(_compile(sampled), options)
+    variables = (*sampled.free_RVs, *sampled.deterministics)
+    draws = {x.name: trace["posterior"][x.name].values for x in variables}
+    draws, stats = stacked.split(draws) if stacked else draws, group(trace, "sample_stats")
+    return to_arviz(model, draws, stats, sampler="NUTS (nutpie)", random_seed=options.seed)
+
+
+def _run_reusing(model: Any, options: Options) -> Any:
     key = _structure(model)
     with _lock:
         if key not in _compiled:
@@ -40,7 +49,7 @@ def sample_nuts(model: Any, options: Options, reuse: bool) -> Any:
             kept[data.name].set_value(data.get_value())  # the starting points come from these
             with suppress(KeyError):  # data that the compiler found no use for
                 compiled = compiled.with_data(**{data.name: data.get_value()})
-        return _run(compiled, model, options)
+        return _run(compiled, options)
 
 
 def _compile(model: Any) -> Any:
@@ -70,7 +79,7 @@ def _structure(model: Any) -> tuple[Any, ...]:
     )
 
 
-def _run(compiled: Any, model: Any, options: Options) -> Any:
+def _run(compiled: Any, options: Options) -> Any:
     options.check_memory(16 * compiled.n_dim)
     # Not blocking, because nutpie answers an interrupt with a trace that is padded with NaN.
     running = nutpie.sample(
@@ -86,13 +95,9 @@ def _run(compiled: Any, model: Any, options: Options) -> Any:
         blocking=False,
     )
     try:
-        trace = running.wait()
+        return running.wait()
     except KeyboardInterrupt:
         running.cancel()
         raise
     except RuntimeError as error:
         raise BayesPPLError(f"NUTS could not run on this model: {error}") from None
-    posterior = trace["posterior"]
-    draws = {x.name: posterior[x.name].values for x in (*model.free_RVs, *model.deterministics)}
-    stats = group(trace, "sample_stats")
-    return to_arviz(model, draws, stats, sampler="NUTS (nutpie)", random_seed=options.seed)

@@ -17,9 +17,19 @@ MODELS = {
     "coin": lambda: bp.BetaBinomial(2, 10),
     "groups": lambda: bp.BetaBinomial({"a": 0, "b": 5}, {"a": 3, "b": 10}, prior=(2, 3)),
     "net": lambda: bp.examples.storm().given(thunder="yes"),
+    "learned": lambda: bp.examples.storm().fit(bp.examples.storm().simulate(12, random_seed=1)),
+    "blanks": lambda: bp.learn_network({"B": "A"}, {"A": [0, None, 1, None], "B": [0, 1, None, 1]}),
     "gaussian": lambda: bp.GaussianNB().fit(RNG.normal([0, 1e6], [1e-3, 50], (11, 2)), Y),
     "multinomial": lambda: bp.examples.spam(),
-    "bernoulli": lambda: bp.BernoulliNB().fit(RNG.random((11, 3)) < 0.3, Y),
+    "mixed": lambda: bp.NaiveBayes({"calls": "poisson", "note": "text"}).fit(
+        {
+            "flag": RNG.random(11) < 0.3,
+            "calls": RNG.poisson(3, 11),
+            "colour": RNG.choice(["red", "green", "blue", None], 11),
+            "note": RNG.choice(["call me", "me too", ""], 11),
+        },
+        Y,
+    ),
 }
 
 

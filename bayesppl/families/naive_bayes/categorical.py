@@ -15,8 +15,7 @@ from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
 from bayesppl.io.frames import factorize, ordered, recode
 
-MOST_CODES = 2**22
-CODE_RULE = f"a category's number, from 0 to {MOST_CODES:,}; NaiveBayes takes any labels"
+MOST_CODES = 2**20  # larger numbers are labels, not codes from 0
 
 
 def merge_labelled(*tables: tuple[Any, Array]) -> tuple[Columns, Array]:
@@ -33,19 +32,13 @@ def _offsets(levels: Any) -> Array:
     return np.cumsum([0, *map(len, levels)])
 
 
-def _codes(x: Features, columns: Columns) -> Array:
+def _codes(x: Features, columns: Columns) -> Array | None:
+    """The columns as they stand, if they hold whole numbers alone."""
+    if x.is_frame and any(dtype.kind not in "iuf" for dtype in x.data.dtypes[list(columns)]):
+        return None
     codes = x.dense(columns, least=0)
-    if codes.dtype.kind == "f":
-        for _, block in tallies.row_blocks(codes):
-            if np.any(block > np.floor(block)):
-                x.refuse(codes, codes > np.floor(codes), columns, CODE_RULE)
-    return codes
-
-
-def _all_numbers(x: Features, columns: Columns) -> bool:
-    if not x.is_frame:
-        return True
-    return all(dtype.kind in "iuf" for dtype in x.data.dtypes[list(columns)])
+    blocks = tallies.row_blocks(codes) if codes.dtype.kind == "f" else ()
+    return None if any(np.any(block > np.floor(block)) for _, block in blocks) else codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +50,9 @@ class Categorical(Likelihood):
     @classmethod
     def count(cls, x: Features, rows: Labelled, columns: Columns, settings: Settings) -> Self:
         levels: list[Any] = []
-        if settings.ordinal and _all_numbers(x, columns):
-            codes = _codes(x, columns)
-            tops = np.nan_to_num(np.fmax.reduce(codes, axis=0).astype(float), nan=-1)
-            if tops.max() > MOST_CODES:
-                x.refuse(codes, codes > MOST_CODES, columns, CODE_RULE)
+        codes = _codes(x, columns) if settings.ordinal else None
+        tops = np.inf if codes is None else np.nan_to_num(np.fmax.reduce(codes) * 1.0, nan=-1)
+        if codes is not None and np.max(tops) < MOST_CODES:
             least = 0 if settings.min_categories is None else settings.min_categories
             levels = [range(int(size)) for size in np.maximum(tops + 1, least)]
         else:
@@ -103,8 +94,8 @@ class Categorical(Likelihood):
         ]
 
     def read(self, x: Features) -> Array:
-        if self._numbered and _all_numbers(x, self.columns):
-            return _codes(x, self.columns)
+        if self._numbered and (codes := _codes(x, self.columns)) is not None:
+            return codes
         codes = np.empty((len(x), len(self.columns)), dtype=np.int32, order="F")
         for j, (column, position) in enumerate(zip(self.columns, self._positions, strict=True)):
             found, labels = factorize(x.column(column))

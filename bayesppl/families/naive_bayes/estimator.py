@@ -1,28 +1,50 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Hashable
-from typing import Any, Self
+import operator
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
 
-from bayesppl.core.errors import BayesPPLError, unknown
-from bayesppl.core.inputs import Array, as_finite, as_positive, as_weights
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.inputs import (
+    Array,
+    Seed,
+    as_finite,
+    as_positive,
+    as_seed,
+    as_share,
+    as_size,
+    as_weights,
+)
 from bayesppl.core.posterior import Posterior
+from bayesppl.display.numbers import level, listing
+from bayesppl.display.tables import plain_text
 from bayesppl.engines import tallies
 from bayesppl.families.groups import prior_parts
 from bayesppl.families.model import Model
+from bayesppl.families.naive_bayes.attributes import FittedAttributes
 from bayesppl.families.naive_bayes.features import Features
-from bayesppl.families.naive_bayes.fitted import Fitted, Layout, read_labels
+from bayesppl.families.naive_bayes.fitted import Fitted, Layout
+from bayesppl.families.naive_bayes.labels import Labels, class_array
 from bayesppl.families.naive_bayes.likelihood import Settings
+from bayesppl.families.naive_bayes.uncertainty import (
+    Weights,
+    class_intervals,
+    weigh,
+    with_class_odds,
+)
 from bayesppl.io.frames import ordered
+from bayesppl.io.partitions import fold, is_dask, stand_in
 
-ESTIMATES = ("plugin", "predictive")
+if TYPE_CHECKING:
+    from bayesppl.validation.result import Validation
 
 
-class NaiveBayes(ClassifierMixin, Model, BaseEstimator):
+class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
     """Naive Bayes with a likelihood for each column. Blanks are marginalised out.
 
     `features` is one kind for all columns, or a kind for some of them by name: "gaussian",
@@ -83,12 +105,21 @@ class NaiveBayes(ClassifierMixin, Model, BaseEstimator):
         return self._keep(before.merge(self._count(X, y, sample_weight, None, before.layout)))
 
     def _count(self, X: Any, y: Any, weights: Any, classes: Any, layout: Layout | None) -> Fitted:
-        x = Features.of(X)
-        codes, labels, dtype = read_labels(y)
+        name = type(self).__name__
+        if not is_dask(X):
+            x, labels = Features.of(X), Labels.of(y)
+            layout = layout or self._layout(
+                x, labels.found if classes is None else classes, labels.dtype
+            )
+            return layout.count(x, labels, weights, name)
+
+        given = [X, y] if weights is None else [X, y, weights]
+        if not all(map(is_dask, given)):
+            raise BayesPPLError("With a Dask X, y and sample_weight must be Dask collections too.")
         if layout is None:
-            layout = self._layout(x, labels if classes is None else classes, dtype)
-        x = x.like(layout.columns, layout.named, type(self).__name__)
-        return layout.count(x, (codes, labels), weights)
+            found = fold(_distinct_labels, operator.or_, y) if classes is None else classes
+            layout = self._layout(Features.of(stand_in(X)), found, y.dtype)
+        return fold(partial(_count_partition, layout, name), Fitted.merge, *given)
 
     def _keep(self, fitted: Fitted) -> Self:
         if not fitted.class_counts.any():
@@ -100,12 +131,7 @@ class NaiveBayes(ClassifierMixin, Model, BaseEstimator):
 
     def _layout(self, x: Features, labels: Any, dtype: Any) -> Layout:
         self._predictive()
-        classes = np.array(ordered(labels), dtype=object)
-        if dtype != np.dtype(object) and len(set(map(type, classes))) == 1:
-            classes = np.array(
-                classes.tolist(),
-                dtype=dtype if dtype.kind in "biuf" and isinstance(dtype, np.dtype) else None,
-            )
+        classes = class_array(labels, dtype)
         groups = Layout.group(x, self.features)
         alpha = as_weights(self.alpha, "alpha")
         per_feature = len(groups) == 1 and groups[0][0] in ("multinomial", "bernoulli", "poisson")
@@ -140,29 +166,16 @@ class NaiveBayes(ClassifierMixin, Model, BaseEstimator):
         if given is None:
             return None if self.fit_prior else np.full(len(classes), 1 / len(classes))
         if hasattr(given, "keys"):
-            given = [given.get(label, np.nan) for label in classes.tolist()]
-        shares = as_weights(
-            given,
-            "the class prior",
-            {"class": tuple(classes.tolist())} if np.size(given) == len(classes) else None,
-        )
+            for label in (label for label in classes.tolist() if label not in given):
+                raise BayesPPLError(f"The class prior gives nothing for the class {label!r}.")
+            given = [given[label] for label in classes.tolist()]
+        shares = as_weights(given, "the class prior")
         if shares.shape != classes.shape or abs(shares.sum() - 1) > 1e-3:
             raise BayesPPLError(
                 f"The class prior is {shares.tolist()}, but must sum to 1 over the "
                 f"{len(classes)} classes."
             )
         return shares / shares.sum()
-
-    @property
-    def _fitted(self) -> Fitted:
-        if "_state" not in self.__dict__:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
-        return self._state
-
-    def _predictive(self) -> bool:
-        if self.estimate not in ESTIMATES:
-            raise unknown("estimate", self.estimate, ESTIMATES)
-        return self.estimate == "predictive"
 
     def _features(self, X: Any) -> Features:
         layout = self._fitted.layout
@@ -190,6 +203,49 @@ class NaiveBayes(ClassifierMixin, Model, BaseEstimator):
         tallies.normalise_rows(np.exp(scores, out=scores))
         return scores
 
+    def predict_interval(
+        self, X: Any, prob: float = 0.95, *, draws: int = 2000, random_seed: Seed = 0
+    ) -> pd.DataFrame:
+        """Each class probability's posterior mean and HDI, from exact draws of the parameters.
+
+        The columns are (class, statistic), and there is a row for each row of X.
+        """
+        x, prob, draws = self._features(X), as_share(prob, "prob"), as_size(draws, "draws", 100)
+        found = class_intervals(self._fitted, x, prob, draws, as_seed(random_seed))
+        levels = [self.classes_, ["mean", "hdi_low", "hdi_high"]]
+        columns = pd.MultiIndex.from_product(levels, names=["class", None])
+        table = pd.DataFrame(
+            found.reshape(len(x), -1), x.data.index if x.is_frame else None, columns
+        )
+        table.attrs = {
+            "interval": f"{level(prob)} HDI",
+            "prior": self.exact().prior,
+            "method": f"Monte Carlo, from {draws:,} exact draws",
+        }
+        return table
+
+    def explain(self, row: Any, label: Any = None, against: Any = None) -> Weights:
+        """Each feature's weight of evidence in a row: by default, best class against next best."""
+        if isinstance(row, pd.Series):
+            row = row.to_dict()
+        elif isinstance(row, np.ndarray | list | tuple) and np.ndim(row) == 1:
+            row = row if isinstance(row[0], dict) else [list(row)]
+        self._predictive()
+        return weigh(self._fitted, self._features(row), self.estimate, label, against)
+
+    def validate(self, idata: Any = None, *, rows: Any = None, **options: Any) -> "Validation":
+        """As for any model. With `rows`, their class probabilities are checked too, as log odds."""
+        if rows is None:
+            return super().validate(idata, **options)
+        return self._validate(with_class_odds(self._fitted, self._features(rows)), idata, **options)
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        text = super().__repr__(N_CHAR_MAX)
+        if not self.__sklearn_is_fitted__() or isinstance(self.features, str):
+            return text
+        groups = self._fitted.layout.groups
+        return "\n".join([text, *(f"  {kind}: {plain_text(listing(x))}" for kind, x in groups)])
+
     def exact(self) -> Posterior:
         """The closed-form posterior of the class shares and of every feature's parameters."""
         return self._fitted.posterior()
@@ -198,63 +254,12 @@ class NaiveBayes(ClassifierMixin, Model, BaseEstimator):
         """The same model on the sufficient statistics, so its size does not grow with the rows."""
         return self._fitted.to_pymc()
 
-    @property
-    def kinds_(self) -> dict[Hashable, str]:
-        """The likelihood of each column."""
-        layout = self._fitted.layout
-        kinds = {column: kind for kind, columns in layout.groups for column in columns}
-        return {column: kinds[column] for column in layout.columns}
 
-    @property
-    def feature_names_in_(self) -> Array:
-        layout = self._fitted.layout
-        if not layout.named or not all(isinstance(name, str) for name in layout.columns):
-            raise AttributeError("The columns had no names.")
-        return np.array(layout.columns, dtype=object)
+def _distinct_labels(y: Any) -> set[Any]:
+    return set(Labels.of(y).found)
 
-    @property
-    def class_count_(self) -> Array:
-        return self._fitted.class_counts
 
-    @property
-    def class_prior_(self) -> Array:
-        return self._fitted.shares(self._predictive())
-
-    @property
-    def class_log_prior_(self) -> Array:
-        return self._fitted.log_shares[self._predictive()]
-
-    @property
-    def theta_(self) -> Array:
-        """The means of the Gaussian columns, shaped (class, column)."""
-        return self._block("gaussian").mean
-
-    @property
-    def var_(self) -> Array:
-        return self._block("gaussian").variance
-
-    @property
-    def feature_count_(self) -> Array:
-        return self._block("multinomial", "text", "bernoulli", "poisson").sums
-
-    @property
-    def feature_log_prob_(self) -> Any:
-        return self._block("multinomial", "text", "bernoulli", "categorical").log_prob
-
-    @property
-    def category_count_(self) -> list[Array]:
-        return list(self._block("categorical").counts)
-
-    @property
-    def categories_(self) -> list[list[Hashable]]:
-        return [list(labels) for labels in self._block("categorical").levels]
-
-    @property
-    def n_categories_(self) -> Array:
-        return np.array([len(labels) for labels in self._block("categorical").levels])
-
-    def _block(self, *kinds: str) -> Any:
-        found = [block for block in self._fitted.blocks if block.kind in kinds]
-        if len(found) != 1:
-            raise AttributeError(f"This needs exactly one group of {' or '.join(kinds)} columns.")
-        return found[0]
+def _count_partition(layout: Layout, model: str, X: Any, y: Any, weights: Any = None) -> Any:
+    if not X.shape[0]:
+        return None
+    return layout.count(Features.of(X), Labels.of(y), weights, model)

@@ -17,6 +17,11 @@ from bayesppl.display.numbers import listing
 from bayesppl.io.frames import as_frame
 
 Columns = tuple[Hashable, ...]
+_KINDS = {
+    "b": "bernoulli",
+    **dict.fromkeys("iuf", "gaussian"),
+    **dict.fromkeys("OUS", "categorical"),
+}
 
 
 @dataclass(frozen=True)
@@ -84,10 +89,9 @@ class Features:
     def default_kinds(self) -> list[str]:
         if sparse.issparse(self.data):
             return ["multinomial"] * len(self.columns)
-        dtypes = self.data.dtypes if self.is_frame else [self.data.dtype] * len(self.columns)
-        kinds = {"b": "bernoulli", **dict.fromkeys("iuf", "gaussian")}
-        kinds |= dict.fromkeys("OUS", "categorical")
-        return [kinds.get(dtype.kind, str(dtype)) for dtype in dtypes]
+        if not self.is_frame:
+            return [_KINDS[self.data.dtype.kind]] * len(self.columns)
+        return [_default_kind(column) for _, column in self.data.items()]
 
     def column(self, name: Hashable) -> Any:
         return self.data[name] if self.is_frame else self.dense((name,))[:, 0]
@@ -131,6 +135,8 @@ class Features:
                 filled = column.notna() & (column.astype(str).str.strip() != "")
                 numbers = pd.to_numeric(column.astype(object), errors="coerce")
                 for row in np.flatnonzero(filled & numbers.isna())[:1]:
+                    if not isinstance(column.iloc[row], str):
+                        float(column.iloc[row])  # a TypeError, as scikit-learn expects
                     _refuse(name, row, repr(column.iloc[row]), "a number, for its kind")
                 column = numbers
             x[:, j] = column.to_numpy(dtype=float, na_value=np.nan)
@@ -145,6 +151,13 @@ class Features:
             if sparse.issparse(x):
                 row, j = int(np.searchsorted(x.indptr, at, side="right")) - 1, x.indices[at]
             _refuse(columns[j], row, f"{x[row, j]:g}", rule)
+
+
+def _default_kind(column: pd.Series) -> str:
+    if column.dtype == object:  # as booleans with blanks are, and decimals
+        inferred = pd.api.types.infer_dtype(column)
+        return {"boolean": "bernoulli", "decimal": "gaussian"}.get(inferred, "categorical")
+    return _KINDS.get(column.dtype.kind, str(column.dtype))
 
 
 def _without_duplicates(x: Any) -> Any:

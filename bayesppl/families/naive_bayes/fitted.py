@@ -6,18 +6,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, as_weights
 from bayesppl.core.parts import Draws
 from bayesppl.core.posterior import Posterior
-from bayesppl.display.numbers import listing
 from bayesppl.engines.conjugate import DirichletUpdate
 from bayesppl.families.naive_bayes.categorical import Categorical
 from bayesppl.families.naive_bayes.counts import Bernoulli, Multinomial, Poisson, Text
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.gaussian import Gaussian
+from bayesppl.families.naive_bayes.labels import Labels
 from bayesppl.families.naive_bayes.likelihood import NEAR_ZERO, Labelled, Likelihood, Settings
 
 KINDS = {kind.kind: kind for kind in (Gaussian, Bernoulli, Categorical, Multinomial, Poisson, Text)}
@@ -54,53 +53,29 @@ class Layout:
         texts = [("text", (column,)) for column in by_kind.pop("text", ())]
         return (*((kind, tuple(columns)) for kind, columns in by_kind.items()), *texts)
 
-    def count(self, x: Features, labels: tuple[Array, list[Any]], weights: Any) -> "Fitted":
-        codes, found = labels
+    def count(self, x: Features, labels: Labels, weights: Any, model: str) -> "Fitted":
+        x, (codes, found, _) = x.like(self.columns, self.named, model), labels
         classes = tuple(self.classes.tolist())
         position = {label: i for i, label in enumerate(classes)}
         for label in found:
             if label not in position:
                 raise unknown("label", label, classes, "in y")
         y = np.array([position[label] for label in found], dtype=np.int32)[codes]
-        weights = np.broadcast_to(1.0, len(x)) if weights is None else weights
-        weights = as_weights(weights, "sample_weight") if not _is_ones(weights) else weights
+        given = weights is not None
+        weights = as_weights(weights, "sample_weight") if given else np.broadcast_to(1.0, len(x))
         if len(y) != len(x) or weights.shape != (len(x),):
             raise BayesPPLError(
                 f"X has {len(x):,} rows, but y has {len(y):,} and sample_weight has shape "
                 f"{weights.shape}: inconsistent numbers of samples."
             )
-        totals = np.bincount(y, None if _is_ones(weights) else weights, len(classes)).astype(float)
+        if given and weights.any() and not weights.all():  # or they would add categories and words
+            x, y, weights = x.rows(np.flatnonzero(weights)), y[weights > 0], weights[weights > 0]
+        totals = np.bincount(y, weights if given else None, len(classes)).astype(float)
         rows = Labelled(y, weights, classes, totals)
         blocks = tuple(
             KINDS[kind].count(x, rows, columns, self.settings) for kind, columns in self.groups
         )
         return Fitted(self, totals, blocks)
-
-
-def _is_ones(weights: Any) -> bool:
-    return isinstance(weights, np.ndarray) and weights.strides == (0,) and weights[0] == 1
-
-
-def read_labels(y: Any) -> tuple[Array, list[Any], Any]:
-    """Each row's position among the distinct labels, those labels, and their dtype."""
-    from sklearn.utils import column_or_1d
-
-    if y is None:
-        raise BayesPPLError("Naive Bayes requires y to be passed, but the target y is None.")
-    if not isinstance(y, pd.Series):
-        y = np.array(y, dtype=object) if isinstance(y, list) and pd.isna(y).any() else np.asarray(y)
-        y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-    codes, found = pd.factorize(y)
-    labels = found.tolist()
-    blank = [i for i, label in enumerate(labels) if isinstance(label, str) and not label.strip()]
-    if blank or (len(codes) and codes.min() < 0):
-        row = np.argmax(np.isin(codes, [-1, *blank]))
-        raise BayesPPLError(f"y is blank or NaN in row {row}. Every training row needs a label.")
-    if odd := [
-        x for x in labels if isinstance(x, float | complex) and not (x.imag == x.real % 1 == 0)
-    ]:
-        raise BayesPPLError(f"Unknown label type: y holds continuous values ({listing(odd, 3)}).")
-    return codes, labels, y.dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,11 +127,14 @@ class Fitted:
             block.add_scores(block.read(x), predictive, scores)
         return scores
 
-    def scores_given(self, draws: Draws, count: int, encoded: Sequence[Any]) -> Array:
-        """The scores, shaped (draw, row, class), under `count` draws of the parameters."""
+    def read(self, x: Features) -> list[Any]:
+        return [block.read(x) for block in self.blocks]
+
+    def scores_given(self, draws: Draws, encoded: Sequence[Any]) -> Array:
+        """The scores, shaped (draw, row, class), under draws of the parameters."""
         with np.errstate(divide="ignore"):
-            shares = np.log(draws["class_share"]) if self._learns_shares else self.log_shares[0]
-        total = np.broadcast_to(shares, (count, len(self.class_counts)))[:, None]
+            learned = self._learns_shares
+            total = np.log(draws["class_share"])[:, None] if learned else self.log_shares[0]
         for block, x in zip(self.blocks, encoded, strict=True):
             total = total + block.scores_given(draws, x)
         return total
@@ -166,14 +144,14 @@ class Fitted:
         return self.layout.fixed_shares is None
 
     @property
-    def _class_coords(self) -> dict[str, Columns]:
+    def class_coords(self) -> dict[str, Columns]:
         return {"class": tuple(self.layout.classes.tolist())}
 
     def posterior(self) -> Posterior:
         parts = [part for block in self.blocks for part in block.parts()]
         priors = list(dict.fromkeys(block.prior() for block in self.blocks))
         if self._learns_shares:
-            counts, coords = self.class_counts, self._class_coords
+            counts, coords = self.class_counts, self.class_coords
             parts.insert(0, DirichletUpdate("class_share", CLASS_ALPHA, counts, coords))
             priors.insert(0, f"Dirichlet({CLASS_ALPHA:g}) on the class shares")
         return Posterior(tuple(parts), "; ".join(priors))
@@ -183,7 +161,7 @@ class Fitted:
 
         with builders.new_model() as model:
             if self._learns_shares:
-                counts, coords = self.class_counts, self._class_coords
+                counts, coords = self.class_counts, self.class_coords
                 builders.add_multinomial("class_share", CLASS_ALPHA, counts, coords)
             for block in self.blocks:
                 block.add_to_pymc()

@@ -1,6 +1,6 @@
 """A Bayes net whose tables are learned from data."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -94,7 +94,7 @@ class LearnedNet(Structure, Model):
         return len(self._tally.incomplete)
 
     def _tables(self) -> dict[str, tuple[Array, Array, Coords]]:
-        states, tables = self.states, {}
+        states, tables = self.states, dict[str, tuple[Array, Array, Coords]]()
         for node, prior, counts in zip(
             self._network.nodes, self._priors, self._tally.counts, strict=True
         ):
@@ -195,7 +195,8 @@ class LearnedNet(Structure, Model):
                 net._engine, tables, case._evidence, tuple(wanted), net._memory_limit
             )
             values.append(joints[:, cell])
-        return Empirical.of(found := np.concatenate(values), ess=chains and _ess(found))
+        found = np.concatenate(values)
+        return Empirical.of(found, ess=None if chains is None else _ess(found))
 
     def __repr__(self) -> str:
         rows = f"{self.rows:,} rows, {self.rows_with_blanks:,} with blanks"
@@ -212,7 +213,7 @@ def learn_network(
     structure: Any,
     data: Any,
     prior: Any = 1.0,
-    states: Mapping[str, Iterable[Hashable]] | None = None,
+    states: Mapping[str, Sequence[Hashable]] | None = None,
 ) -> LearnedNet:
     """Learn the tables of a structure: `{node: parents}`, a list of arcs, or a NetworkX DAG.
 

@@ -249,7 +249,7 @@ class BayesNet(Structure, Model):
     def fit(self, data: Any, prior: Any = 1.0) -> "LearnedNet":
         """Learn new tables for this structure and these states, from a data frame.
 
-        `prior` is the pseudo-count of every cell, or a mapping from nodes to theirs. Blanks are used.
+        `prior` is every cell's pseudo-count, or a mapping from nodes to theirs. Blanks are used.
         """
         from bayesppl.families.nets.learned import LearnedNet
 
@@ -288,7 +288,8 @@ class BayesNet(Structure, Model):
     def __repr__(self) -> str:
         arcs = sum(map(len, self._network.parents))
         known = self._evidence.describe(self._network)
-        return f"BayesNet({len(self.nodes)} nodes, {arcs} arcs{f', given {known}' * bool(known)}){self._about}"
+        given = f", given {known}" if known else ""
+        return f"BayesNet({len(self.nodes)} nodes, {arcs} arcs{given}){self._about}"
 
 
 @cache

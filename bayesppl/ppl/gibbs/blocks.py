@@ -38,7 +38,8 @@ def choose_blocks(model: Factors, logs: Array, budget: int | None, fixed: bool) 
     downstream, touching = _peel(model)
     peeled = {factor.child for factor in downstream}
     core = [v for v in range(len(model.cards)) if v not in peeled]
-    whole, rest, room = [], [], budget or (ONCE_BUDGET if fixed else PART_BUDGET)
+    whole, rest = [], []
+    room: float = budget or (ONCE_BUDGET if fixed else PART_BUDGET)
     for cost, part in sorted(_planned(model, x, touching) for x in _components(core, touching)):
         if cost <= room or len(part) == 1:
             whole.append(part)
@@ -179,7 +180,8 @@ def _merge(
                 layout = Layout.of(model, [union], touching)
                 order, cost = greedy_order(*layout.graph, *layout.everything, -1, 0, room + 0.5)
                 if math.isfinite(cost):
-                    block_of.update(dict.fromkeys(union, [union[copy] for copy in order]))
+                    block = [union[copy] for copy in order]
+                    block_of.update(dict.fromkeys(block, block))
                     continue
             refused.add(key)
     return block_of

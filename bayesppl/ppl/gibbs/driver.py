@@ -106,7 +106,7 @@ def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array
 @contextmanager
 def _progress(options: Options, tune: int) -> Iterator[Callable[[int], None]]:
     """A bar that appears once a run has taken half a second."""
-    started, bars = time.monotonic(), []
+    started, bars = time.monotonic(), list[Any]()
 
     def report(done: int) -> None:
         if options.progressbar and not bars and time.monotonic() - started > 0.5:

@@ -1,0 +1,151 @@
+"""How sure a prediction is, and what it rests on."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesppl.core.empirical import Empirical
+from bayesppl.core.errors import BayesPPLError, TooLarge, unknown
+from bayesppl.core.inputs import Array
+from bayesppl.core.parts import Derived, Draws
+from bayesppl.core.posterior import Posterior
+from bayesppl.display.numbers import number
+from bayesppl.display.tables import MOST_ROWS, Table, Tabular
+from bayesppl.families.naive_bayes.features import Features
+from bayesppl.families.naive_bayes.fitted import Fitted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BATCH_VALUES = 2**22  # parameters drawn at a time
+KEPT_VALUES = 2**25  # draws of class scores held at a time
+REFERENCE_DRAWS = 8000
+MOST_CHECKED_ROWS = 1000
+
+
+def _scores(fitted: Fitted, encoded: list[Any], draws: Draws, lead: int = 1) -> Array:
+    """The class scores under each draw, which has `lead` leading axes."""
+    shape = next(iter(draws.values())).shape[:lead]
+    flat = {name: x.reshape(-1, *x.shape[lead:]) for name, x in draws.items()}
+    count = int(np.prod(shape))
+    step = max(BATCH_VALUES // sum(x[0].size for x in flat.values()), 1)
+    batches = ({name: x[i : i + step] for name, x in flat.items()} for i in range(0, count, step))
+    scores = np.concatenate([fitted.scores_given(batch, encoded) for batch in batches])
+    return scores.reshape(*shape, *scores.shape[1:])
+
+
+def _drawn_scores(fitted: Fitted, encoded: list[Any], size: int, seed: int) -> Array:
+    posterior, rng = fitted.posterior(), np.random.default_rng(seed)
+    step = max(BATCH_VALUES // sum(law.size for _, law in posterior.items()), 1)
+    batches = (posterior.draw(min(step, size - start), rng) for start in range(0, size, step))
+    return np.concatenate([_scores(fitted, encoded, batch) for batch in batches])
+
+
+def class_intervals(fitted: Fitted, x: Features, prob: float, draws: int, seed: int) -> Array:
+    """The mean and the HDI's ends of each class probability, shaped (row, class, 3)."""
+    step, found = max(KEPT_VALUES // (draws * len(fitted.class_counts)), 1), []
+    inside = int(np.ceil(prob * draws))
+    for start in range(0, len(x), step):  # under the same seed, so all rows share the draws
+        encoded = fitted.read(x.rows(slice(start, start + step)))
+        shares = special.softmax(_drawn_scores(fitted, encoded, draws, seed), axis=-1)
+        shares = np.sort(np.moveaxis(shares, 0, -1))
+        first = np.argmin(shares[..., inside - 1 :] - shares[..., : draws - inside + 1], -1)[
+            ..., None
+        ]
+        ends = [np.take_along_axis(shares, at, -1)[..., 0] for at in (first, first + inside - 1)]
+        found.append(np.stack([shares.mean(axis=-1), *ends], axis=-1))
+    return np.concatenate(found)
+
+
+def _log_odds(scores: Array) -> Array:
+    """Of each class against the rest. Unlike a probability, it never rounds to 0 or 1."""
+    others = np.where(np.eye(scores.shape[-1], dtype=bool), -np.inf, scores[..., None, :])
+    return scores - special.logsumexp(others, axis=-1)
+
+
+def with_class_odds(fitted: Fitted, x: Features) -> Posterior:
+    """The posterior, with each row's class probabilities as further quantities to check.
+
+    MCMC gives a probability for each draw, so it is compared with the same from exact draws. The
+    predictive estimate is a ratio of expectations, which is another quantity.
+    """
+    if len(x) > MOST_CHECKED_ROWS:
+        raise TooLarge(f"Got {len(x):,} rows to check; the limit is {MOST_CHECKED_ROWS:,}.")
+    if (
+        np.count_nonzero(fitted.shares(True)) < len(fitted.class_counts)
+        or len(fitted.class_counts) < 2
+    ):
+        raise BayesPPLError("Checking rows needs two classes or more, none with a prior of 0.")
+    encoded = fitted.read(x)
+    odds = np.concatenate(
+        [
+            _log_odds(part)
+            for part in np.array_split(_drawn_scores(fitted, encoded, REFERENCE_DRAWS, 0), 80)
+        ]
+    )
+    law = Empirical.of(odds, {"row": tuple(range(len(x))), **fitted.class_coords})
+    derived = Derived(law, partial(_sampled_odds, fitted, encoded))
+    note = f"class_log_odds is compared with {REFERENCE_DRAWS:,} exact draws, noise included."
+    return replace(fitted.posterior(), derived={"class_log_odds": derived}, notes=(note,))
+
+
+def _sampled_odds(fitted: Fitted, encoded: list[Any], draws: Draws) -> Array:
+    return np.stack([_log_odds(chain) for chain in _scores(fitted, encoded, draws, lead=2)])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Weights(Tabular):
+    """The log odds of `label` against `against`, split into the prior's and each feature's share."""
+
+    label: Hashable
+    against: Hashable
+    prior: float
+    weights: pd.Series  # in natural logs, the largest in size first
+    estimate: str
+
+    @property
+    def log_odds(self) -> float:
+        return self.prior + float(self.weights.sum())
+
+    def as_table(self, most_rows: int = MOST_ROWS) -> Table:
+        shown = [("(prior)", self.prior), *self.weights.head(most_rows).items()]
+        return Table(
+            f"Weight of evidence for {self.label} against {self.against}",
+            ["", "log odds"],
+            [[str(name), f"{weight:+.3f}"] for name, weight in shown],
+            [f"In all: {number(self.log_odds)}, by the {self.estimate} estimate."],
+            len(self.weights) + 1 - len(shown),
+        )
+
+    def plot(self, most: int = 15) -> "Figure":
+        from bayesppl.display.posteriors import plot_weights
+
+        shown = [("(prior)", self.prior), *self.weights.head(most).items()]
+        if len(self.weights) > most:
+            shown.append((f"({len(self.weights) - most:,} more)", self.weights.iloc[most:].sum()))
+        return plot_weights(shown, self.label, self.against)
+
+
+def weigh(fitted: Fitted, x: Features, estimate: str, label: Any, against: Any) -> Weights:
+    classes, predictive = fitted.class_coords["class"], estimate == "predictive"
+    if len(x) != 1 or len(classes) < 2:
+        raise BayesPPLError(
+            f"explain needs one row and two classes, not {len(x)} and {len(classes)}."
+        )
+    ranked = [classes[i] for i in np.argsort(-fitted.scores(x, predictive)[0], kind="stable")]
+    label = next(c for c in ranked if c != against) if label is None else label
+    against = next(c for c in ranked if c != label) if against is None else against
+    for given in (given for given in (label, against) if given not in classes):
+        raise unknown("class", given, classes)
+    one, other = classes.index(label), classes.index(against)
+    terms = [block.terms(block.read(x), predictive) for block in fitted.blocks]
+    names = pd.Index([name for found, _ in terms for name in found], name="feature", dtype=object)
+    weights = pd.Series(np.concatenate([t[one] - t[other] for _, t in terms]), names, name="weight")
+    prior = fitted.log_shares[predictive]
+    weights = weights.sort_values(key=np.abs, ascending=False, kind="stable")
+    return Weights(label, against, float(prior[one] - prior[other]), weights, estimate)
