@@ -12,7 +12,10 @@ _EXPORTS = {
     "core.network": ["Node"],
     "core.noisy": ["noisy_max", "noisy_or"],
     "core.posterior": ["Posterior"],
+    "families.comparison": ["RateComparison", "compare_rates"],
+    "families.conjugates": ["DirichletMultinomial", "GammaPoisson", "NormalInverseGamma"],
     "families.grid": ["grid_posterior"],
+    "families.hierarchical": ["HierarchicalBetaBinomial"],
     "families.naive_bayes.estimator": ["NaiveBayes"],
     "families.naive_bayes.presets": ["BernoulliNB", "CategoricalNB", "GaussianNB", "MultinomialNB"],
     "families.nets.learned": ["LearnedNet", "learn_network"],
@@ -20,6 +23,7 @@ _EXPORTS = {
     "families.rates": ["BetaBinomial"],
     "families.user_model": ["exact", "sample", "validate"],
     "ppl.gibbs.step": ["BlockedGibbs"],
+    "reporting.pages": ["report"],
     "validation.result": ["Validation"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -37,7 +41,13 @@ if TYPE_CHECKING:
     from bayesppl.core.noisy import noisy_max as noisy_max
     from bayesppl.core.noisy import noisy_or as noisy_or
     from bayesppl.core.posterior import Posterior as Posterior
+    from bayesppl.families.comparison import RateComparison as RateComparison
+    from bayesppl.families.comparison import compare_rates as compare_rates
+    from bayesppl.families.conjugates import DirichletMultinomial as DirichletMultinomial
+    from bayesppl.families.conjugates import GammaPoisson as GammaPoisson
+    from bayesppl.families.conjugates import NormalInverseGamma as NormalInverseGamma
     from bayesppl.families.grid import grid_posterior as grid_posterior
+    from bayesppl.families.hierarchical import HierarchicalBetaBinomial as HierarchicalBetaBinomial
     from bayesppl.families.naive_bayes.estimator import NaiveBayes as NaiveBayes
     from bayesppl.families.naive_bayes.presets import BernoulliNB as BernoulliNB
     from bayesppl.families.naive_bayes.presets import CategoricalNB as CategoricalNB
@@ -52,6 +62,7 @@ if TYPE_CHECKING:
     from bayesppl.families.user_model import sample as sample
     from bayesppl.families.user_model import validate as validate
     from bayesppl.ppl.gibbs.step import BlockedGibbs as BlockedGibbs
+    from bayesppl.reporting.pages import report as report
     from bayesppl.validation.result import Validation as Validation
 else:
     __all__ = [*_HOMES, *_SUBMODULES]

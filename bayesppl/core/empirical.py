@@ -59,6 +59,9 @@ class Empirical(Law):
         """The middle of the densest fifth of the draws."""
         return plain(np.mean(self.hdi(0.2), axis=0))
 
+    def has_ties(self) -> Array:
+        return (np.diff(self._draws) == 0).mean(axis=-1) > 1e-3
+
     def logpdf(self, x: Any) -> Any:
         """A smoothed estimate, for plots."""
         reach = np.subtract(*self.eti(0.5)[::-1]) * 2 * self.ordered.shape[1] ** -0.25

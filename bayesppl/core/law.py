@@ -64,7 +64,6 @@ class Law(Marginal):
 
     parameters: ClassVar[tuple[str, ...]]  # the fields that hold a value for each element
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
-    has_cdf: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         values = np.broadcast_arrays(*(getattr(self, name) for name in self.parameters))
@@ -90,7 +89,7 @@ class Law(Marginal):
         raise NotImplementedError
 
     def mode(self) -> Any:
-        raise NotImplementedError
+        return plain(np.mean(self.hdi(1e-3), axis=0))
 
     def logpdf(self, x: Any) -> Any:
         raise NotImplementedError
@@ -129,6 +128,10 @@ class Law(Marginal):
 
     def _shortest(self, prob: float) -> Any:
         return narrowest_interval(self.ppf, self.shape, prob)
+
+    def has_ties(self) -> Array:
+        """Where single values have mass of their own, so that ranks are not uniform."""
+        return np.zeros(self.shape, dtype=bool)
 
     def caveat(self, prob: float) -> str:
         """What a reader of the HDI must be told, if anything."""

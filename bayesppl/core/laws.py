@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, as_share
+from bayesppl.core.inputs import Array, as_positive, as_share
 from bayesppl.core.intervals import level_interval
 from bayesppl.core.law import Law, plain
 from bayesppl.display.numbers import level
@@ -25,6 +25,35 @@ class Beta(Law):
 
     parameters = ("a", "b")
     support = (0.0, 1.0)
+
+    @classmethod
+    def from_mean(cls, mean: float, strength: float) -> "Beta":
+        """A prior that is worth `strength` trials."""
+        mean, strength = as_share(mean, "mean"), float(as_positive(strength, "strength"))
+        return cls(mean * strength, (1 - mean) * strength)
+
+    @classmethod
+    def from_interval(cls, low: float, high: float, prob: float = 0.9) -> "Beta":
+        """The prior that is `prob` sure of the interval, with equal doubt on either side."""
+        from scipy.optimize import brentq
+
+        tail = (1 - as_share(prob, "prob")) / 2
+        if not as_share(low, "low") < as_share(high, "high"):
+            raise BayesPPLError(f"low is {low}, but must be below high, which is {high}.")
+
+        def with_low_end(log_b: float) -> "Beta":
+            return cls(special.btdtria(tail, np.exp(log_b), low), np.exp(log_b))
+
+        return with_low_end(brentq(lambda x: with_low_end(x).sf(high) - tail, -12, 30, xtol=1e-13))
+
+    def mixture_moments(self, weights: Array) -> Array:
+        """The mean, variance and excess kurtosis of mixtures along the last axis."""
+        mean, var, total = self.mean(), self.var(), self.a + self.b
+        gap = mean - (mean @ weights)[..., None]
+        third = 2 * (self.b - self.a) * var / (total * (total + 2))
+        fourth = (self.kurtosis() + 3) * var**2 + gap * (4 * third + gap * (6 * var + gap**2))
+        spread = (var + gap**2) @ weights
+        return np.array([mean @ weights, spread, fourth @ weights / spread**2 - 3])
 
     def mean(self) -> Any:
         return plain(self.a / (self.a + self.b))

@@ -15,6 +15,7 @@ from bayesppl.display.numbers import listing
 
 MOST_ENTRIES = 2**27  # in all the tables of one network: 1 GiB
 MOST_PARENTS = 30
+MEMORY_LIMIT = 2**31  # bytes for one exact question, by default
 
 
 class NodeError(BayesPPLError):

@@ -40,9 +40,14 @@ class Part:
     laws: Mapping[str, Any]
     method: str
     log_evidence: float
+    marginals_only = False  # whether `dependence` has nothing to say, though there may be some
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         """Independent joint draws, each variable shaped (size, ...)."""
+        raise NotImplementedError
+
+    def log_density(self, draws: Draws) -> Array:
+        """The joint log density at draws shaped (size, ...), where it is known."""
         raise NotImplementedError
 
     def marginals(self) -> dict[str, Array]:
@@ -69,9 +74,32 @@ class Independent(Part):
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         return {self.name: self.law.rvs(size, rng)}
 
+    def log_density(self, draws: Draws) -> Array:
+        return total_per_draw(self.law.logpdf(draws[self.name]))
+
     def dependence(self) -> Iterator[Pairs]:
         at = np.arange(self.law.size - 1)
         yield Pairs(self.name, at, self.name, at + 1)
+
+
+def total_per_draw(logs: Array) -> Array:
+    return logs.reshape(len(logs), -1).sum(axis=1)
+
+
+class Product(Part):
+    """Parts that one path solved, with their evidence found as a whole."""
+
+    def __init__(self, parts: tuple[Part, ...], log_evidence: float) -> None:
+        self.parts, self.log_evidence, self.method = parts, log_evidence, parts[0].method
+        self.marginals_only = any(part.marginals_only for part in parts)
+        self.laws = {name: law for part in parts for name, law in part.laws.items()}
+
+    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+        return {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
+
+    def dependence(self) -> Iterator[Pairs | Joint]:
+        for part in self.parts:
+            yield from part.dependence()
 
 
 @dataclass(frozen=True)

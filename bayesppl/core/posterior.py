@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -89,6 +90,17 @@ class Posterior(Tabular):
         """Independent draws from the joint posterior, each variable shaped (draws, ...)."""
         size, rng = as_size(draws, "draws"), as_generator(random_seed)
         return {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
+
+    @cached_property
+    def without_dependence(self) -> set[str]:
+        """The variables that are tied to others in ways of which nothing exact is known."""
+        tied = (part for part in self.parts if part.marginals_only)
+        return {
+            name
+            for part in tied
+            if sum(x.size for x in part.laws.values()) > 1
+            for name in part.laws
+        }
 
     def dependence(self) -> Iterator[Pairs | Joint]:
         """What is known of the dependence: within each part, and none between neighbours."""

@@ -54,7 +54,7 @@ def _bars(axes: Any, law: Any, draws: Any) -> None:
 
 
 def _densities(axes: Any, law: Any, draws: Any, rows: Any, prob: float) -> None:
-    if not len(draws) or not law.has_cdf or law.var() == 0:
+    if not len(draws) or law.var() == 0:
         axes.hist(draws, 40, color=SAMPLED, alpha=0.6, label="sampled")
         axes.axvline(law.mean(), color=EXACT, label="exact")
         return

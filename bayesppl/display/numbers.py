@@ -44,3 +44,10 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def chance(p: float) -> str:
+    """A probability that is never rounded to certainty."""
+    if p < 1e-6 or p > 1 - 1e-6:
+        return "<0.0001%" if p < 0.5 else ">99.9999%"
+    return "" if math.isnan(p) else percent(p, 10 * min(p, 1 - p) if min(p, 1 - p) < 0.01 else 0.1)

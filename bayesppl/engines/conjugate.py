@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from bayesppl.core.inputs import Array, Coords
-from bayesppl.core.laws import Beta, Gamma, InverseGamma, StudentT
-from bayesppl.core.parts import Draws, Independent, Pairs, Part
+from bayesppl.core.laws import Beta, Gamma, InverseGamma, Normal, StudentT
+from bayesppl.core.parts import Draws, Independent, Pairs, Part, total_per_draw
 
 
 def log_choose(total: Any, chosen: Any) -> Any:
@@ -68,6 +68,10 @@ class DirichletUpdate(Part):
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         alpha = np.broadcast_to(self.alpha, (size, *self.alpha.shape))
         return {self.name: draw_dirichlet(alpha, rng)}
+
+    def log_density(self, draws: Draws) -> Array:
+        kernel = total_per_draw(special.xlogy(self.alpha - 1, draws[self.name]))
+        return kernel - log_dirichlet_integral(self.alpha).sum()
 
     def dependence(self) -> Iterator[Pairs]:
         flat = np.arange(self.alpha.size).reshape(-1, self.alpha.shape[-1])
@@ -143,6 +147,11 @@ class NormalUpdate(Part):
         variance = self.laws[self.names[1]].rvs(size, rng)
         mean = rng.normal(self.after.mean, np.sqrt(variance / self.after.strength))
         return {self.names[0]: mean, self.names[1]: variance}
+
+    def log_density(self, draws: Draws) -> Array:
+        mean, variance = (draws[name] for name in self.names)
+        given = Normal(self.after.mean, np.sqrt(variance / self.after.strength))
+        return total_per_draw(self.laws[self.names[1]].logpdf(variance) + given.logpdf(mean))
 
     def dependence(self) -> Iterator[Pairs]:
         centre, strength = self.after.mean.ravel(), self.after.strength.ravel()

@@ -88,22 +88,21 @@ class BetaMixture(Law):
 
         return by_row(self.rows, x, mixed)
 
+    def _moment(self, order: int) -> Any:
+        def moment(row: int, _: Array) -> Array:
+            weights, laws = self.components[row]
+            return laws.mixture_moments(weights)[order]
+
+        return by_row(self.rows, 0, moment)
+
     def mean(self) -> Any:
-        return self._each(0, lambda laws, x: laws.mean() + x)
+        return self._moment(0)
 
     def var(self) -> Any:
-        return self._each(self.mean(), lambda laws, x: laws.var() + (laws.mean() - x) ** 2)
+        return self._moment(1)
 
     def kurtosis(self) -> Any:
-        def fourth(laws: Beta, centre: Array) -> Array:
-            gap, var, total = laws.mean() - centre, laws.var(), laws.a + laws.b
-            third = 2 * (laws.b - laws.a) * var / (total * (total + 2))
-            return (laws.kurtosis() + 3) * var**2 + 4 * third * gap + 6 * var * gap**2 + gap**4
-
-        return self._each(self.mean(), fourth) / self.var() ** 2 - 3
-
-    def mode(self) -> Any:
-        return plain(np.mean(self.hdi(1e-3), axis=0))
+        return self._moment(2)
 
     def logpdf(self, x: Any) -> Any:
         with np.errstate(divide="ignore"):
@@ -130,6 +129,8 @@ class BetaMixture(Law):
 
 class DirichletMixture(Part):
     """All the tables together, since the blanks tie them to one another."""
+
+    marginals_only = True
 
     def __init__(
         self, tables: dict[str, tuple[Array, Array, Coords]], added: Array, ways: Array

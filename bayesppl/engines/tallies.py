@@ -15,10 +15,12 @@ from bayesppl.core.jit import kernel
 
 BLOCK_VALUES = 2**16  # of a dense matrix, copied at a time: they stay in cache
 
+u = np.uint64  # an unsigned index spares Numba's test for a negative one
 
-def row_blocks(x: Array, width: int | None = None) -> Iterator[tuple[slice, Array]]:
+
+def row_blocks(x: Array) -> Iterator[tuple[slice, Array]]:
     """A dense matrix as runs of rows in C order, whatever its own order."""
-    step = max(BLOCK_VALUES // (width or x.shape[1]), 1 if width else 16)
+    step = max(BLOCK_VALUES // x.shape[1], 16)
     for start in range(0, len(x), step):
         yield slice(start, start + step), np.ascontiguousarray(x[start : start + step])
 
@@ -36,23 +38,20 @@ def sum_counts(
     values: Array,
     columns: Array | None,
     starts: Array,
-    threshold: float | None,
+    threshold: float,
     y: Array,
     weights: Array,
     sums: Array,
     blanks: Array,
 ) -> None:
-    """With a threshold, a value counts as 1 above it and as 0 otherwise."""
     for i in range(len(y)):
-        total, missing, weight = sums[y[i]], blanks[y[i]], weights[i]
-        row = values[starts[i] : starts[i + 1]]
-        for k in range(len(row)):
-            j = np.uint64(k if columns is None else columns[np.uint64(starts[i] + k)])
-            value = row[k]
-            if value != value:
-                missing[j] += weight
+        own, weight, start = u(y[i]), weights[i], u(starts[i])
+        for k in range(start, u(starts[i + 1])):
+            j, value = k - start if columns is None else u(columns[k]), values[k]
+            if value == value:
+                sums[own, j] += weight * _amount(value, threshold)
             else:
-                total[j] += weight * (value if threshold is None else value > threshold)
+                blanks[own, j] += weight
 
 
 @kernel
@@ -84,104 +83,118 @@ def sum_categories(codes: Array, offsets: Array, y: Array, weights: Array, count
         row, total, weight = codes[i], counts[y[i]], weights[i]
         for j in range(len(row)):
             if row[j] >= 0:
-                total[np.uint64(offsets[j] + int(row[j]))] += weight
+                total[u(offsets[j] + int(row[j]))] += weight
 
 
-@kernel
+@kernel(inline="always")
+def _amount(value: float, threshold: float) -> float:
+    """1 above the threshold and 0 otherwise; or, if that is NaN, the value. A blank is 0."""
+    return (
+        (value > threshold) * 1.0
+        if threshold == threshold
+        else value * 1.0
+        if value == value
+        else 0.0
+    )
+
+
+@kernel(fastmath={"contract"})
 def add_linear(
-    values: Array,
-    columns: Array,
-    starts: Array,
-    threshold: float | None,
-    slopes: Array,
-    if_blank: Array | None,
-    scores: Array,
+    values: Array, columns: Array, starts: Array, threshold: float, slopes: Array, scores: Array
 ) -> None:
-    """Adds value × slopes[column] for a sparse matrix, or if_blank[column] for a blank."""
-    classes = scores.shape[1]
+    """Adds value × slopes[column] for a sparse matrix. Four at a time, so cache misses overlap."""
     for i in range(len(scores)):
-        start, stop = np.uint64(starts[i]), np.uint64(starts[i + 1])
-        # Four classes at a time, so that their sums stay in registers.
-        for c in range(0, classes, 4):
-            c1, c2, c3 = min(c + 1, classes - 1), min(c + 2, classes - 1), min(c + 3, classes - 1)
-            at = np.uint64(c), np.uint64(c1), np.uint64(c2), np.uint64(c3)
-            s0 = s1 = s2 = s3 = 0.0
-            for k in range(start, stop):
-                j, value = np.uint64(columns[k]), values[k]
-                if value != value:
-                    if if_blank is not None and c == 0:
-                        for blank_class in range(classes):
-                            scores[i, blank_class] += if_blank[j, blank_class]
-                    continue
-                amount = value * 1.0 if threshold is None else (value > threshold) * 1.0
-                s0 += amount * slopes[j, at[0]]
-                s1 += amount * slopes[j, at[1]]
-                s2 += amount * slopes[j, at[2]]
-                s3 += amount * slopes[j, at[3]]
-            sums = (s0, s1, s2, s3)
-            for offset in range(min(4, classes - c)):
-                scores[i, c + offset] += sums[offset]
+        k, stop = u(starts[i]), u(starts[i + 1])
+        while k + u(4) <= stop:
+            k1, k2, k3 = k + u(1), k + u(2), k + u(3)
+            v0, v1 = _amount(values[k], threshold), _amount(values[k1], threshold)
+            v2, v3 = _amount(values[k2], threshold), _amount(values[k3], threshold)
+            j0, j1, j2, j3 = u(columns[k]), u(columns[k1]), u(columns[k2]), u(columns[k3])
+            for c in range(scores.shape[1]):
+                pair = v0 * slopes[j0, c] + v1 * slopes[j1, c]
+                scores[i, c] += pair + (v2 * slopes[j2, c] + v3 * slopes[j3, c])
+            k += u(4)
+        for rest in range(k, stop):
+            for c in range(scores.shape[1]):
+                scores[i, c] += _amount(values[rest], threshold) * slopes[u(columns[rest]), c]
+
+
+@kernel(inline="always")
+def _add_rows(table: Array, rows: Array, count: int, scores: Array, i: int) -> None:
+    for c in range(scores.shape[1]):
+        even = odd = 0.0
+        for k in range(0, count - 1, 2):
+            even, odd = even + table[rows[u(k)], c], odd + table[rows[u(k + 1)], c]
+        scores[i, c] += even + odd + (table[rows[count - 1], c] if count % 2 else 0.0)
 
 
 @kernel
 def add_rising(
     values: Array, columns: Array | None, starts: Array, base: Array, table: Array, scores: Array
 ) -> None:
-    """Adds log Γ(base + value) − log Γ(base). `table[column, value]` holds it for small counts."""
+    """Adds log Γ(base + value) − log Γ(base). `table` holds it for each column's small counts."""
+    depth, rows = len(table) // len(base), np.empty(len(base), np.uint64)
     for i in range(len(scores)):
-        row, total = values[starts[i] : starts[i + 1]], scores[i]
-        for k in range(len(row)):
-            j = np.uint64(k if columns is None else columns[np.uint64(starts[i] + k)])
-            value = row[k]
-            if value < table.shape[1] and value == int(value):
-                for c in range(len(total)):
-                    total[c] += table[j, np.uint64(value), c]
+        start, count = starts[i], 0
+        for k in range(start, starts[i + 1]):
+            j, value = u(k - start if columns is None else columns[u(k)]), values[u(k)]
+            if value < depth and value == int(value):
+                rows[u(count)] = j * u(depth) + u(int(value))
+                count += 1
             elif value == value:
-                for c in range(len(total)):
-                    total[c] += math.lgamma(base[j, c] + value) - math.lgamma(base[j, c])
+                for c in range(scores.shape[1]):
+                    scores[i, c] += math.lgamma(base[j, c] + value) - math.lgamma(base[j, c])
+        _add_rows(table, rows, count, scores, i)
 
 
 @kernel
 def add_categories(codes: Array, offsets: Array, table: Array, scores: Array) -> None:
     """A blank, or a code beyond the column's categories, adds nothing."""
+    rows = np.empty(codes.shape[1], np.uint64)
     for i in range(len(scores)):
-        row, total = codes[i], scores[i]
-        for j in range(len(row)):
-            if 0 <= row[j] < offsets[j + 1] - offsets[j]:
-                level = np.uint64(offsets[j] + int(row[j]))
-                for c in range(len(total)):
-                    total[c] += table[level, c]
+        count = 0
+        for j in range(codes.shape[1]):
+            if 0 <= codes[i, j] < offsets[j + 1] - offsets[j]:
+                rows[u(count)] = offsets[j] + int(codes[i, j])
+                count += 1
+        _add_rows(table, rows, count, scores, i)
 
 
 @kernel
-def add_normal(x: Array, centre: Array, sharpness: Array, height: Array, scores: Array) -> None:
-    """Adds height − (sharpness × (x − centre))². The parameters are shaped (column, class)."""
-    # Rows go innermost, a few at a time, so that the loop is vectorised for any shape.
-    column, totals = np.empty(128), np.empty((scores.shape[1], 128))
+def add_bell(
+    x: Array, centre: Array, sharpness: Array, height: Array, power: Array | None, scores: Array
+) -> None:
+    """Adds height − z² for a Normal law, or height − power × log(1 + z²) for a Student's t.
+
+    z is sharpness × (x − centre), and the parameters are shaped (column, class).
+    """
+    # Rows go innermost, a few at a time, so that the loops are vectorised for any shape.
+    shape = (scores.shape[1], min(len(x), 128))
+    column, totals, products = np.empty(shape[1]), np.empty(shape), np.ones(shape)
     for start in range(0, len(x), 128):
         count = min(128, len(x) - start)
-        totals[:, :count] = 0
+        totals[:] = 0
         for j in range(x.shape[1]):
             for i in range(count):
-                column[i] = x[np.uint64(start + i), j]
+                column[i] = x[u(start + i), j]
             for c in range(len(totals)):
                 mean, factor, top = centre[j, c], sharpness[j, c], height[j, c]
                 for i in range(count):
                     z = (column[i] - mean) * factor
-                    totals[c, i] += top - z * z if z == z else 0.0
+                    if power is None:
+                        totals[c, i] += top - z * z if z == z else 0.0
+                    else:
+                        totals[c, i] += top if z == z else 0.0
+                        products[c, i] *= 1 + z * z if z == z else 1.0
+                # Columns of one power share a log; eight at most, which keeps the product finite.
+                if power is not None:  # noqa: SIM102  (alone, so that Numba prunes it)
+                    if j % 8 == 7 or j + 1 == x.shape[1] or power[j + 1, c] != power[j, c]:
+                        for i in range(count):
+                            totals[c, i] -= power[j, c] * np.log(products[c, i])
+                            products[c, i] = 1.0
         for i in range(count):
             for c in range(len(totals)):
                 scores[start + i, c] += totals[c, i]
-
-
-@kernel
-def student_bases(x: Array, centre: Array, sharpness: Array, floor: Array, bases: Array) -> None:
-    """Fills (class, row, column) with floor × (1 + z²), or with 1 for a blank."""
-    for c in range(len(bases)):
-        for i in range(len(x)):
-            for j in range(x.shape[1]):
-                z = (x[i, j] - centre[c, j]) * sharpness[c, j]
-                bases[c, i, j] = floor[c, j] * (1 + z * z) if z == z else 1.0
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, Coords, as_numbers, frozen
+from bayesppl.core.inputs import Array, Coords, as_finite, as_numbers, as_positive, frozen
 from bayesppl.display.numbers import listing, number
 
 Labels = tuple[Hashable, ...]
@@ -87,7 +87,7 @@ def widened(values: Array, coords: Coords, fill: Any = 0.0) -> Array:
 
 def prior_parts(prior: Any, names: tuple[str, ...]) -> dict[str, Any]:
     """The numbers of a prior, from a tuple or from a law of the same family."""
-    if hasattr(prior, "parameters"):
+    if getattr(prior, "parameters", None) == names:
         values = [getattr(prior, name) for name in prior.parameters]
         if labels := prior.coords.get("group"):
             values = [dict(zip(labels, x, strict=True)) for x in values]
@@ -95,6 +95,11 @@ def prior_parts(prior: Any, names: tuple[str, ...]) -> dict[str, Any]:
     if not isinstance(prior, tuple | list | np.ndarray) or len(prior) != len(names):
         raise BayesPPLError(f"prior is {prior!r}, but must be ({', '.join(names)}).")
     return {f"the prior's {name}": x for name, x in zip(names, prior, strict=True)}
+
+
+def normal_prior(prior: Any) -> tuple[Array, ...]:
+    (first, mean), *rest = prior_parts(prior, ("mean", "strength", "shape", "scale")).items()
+    return as_finite(mean, first), *(as_positive(x, name) for name, x in rest)
 
 
 def describe(family: str, *parameters: Array) -> str:

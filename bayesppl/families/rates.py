@@ -1,87 +1,127 @@
 """Rates of success: the Beta-Binomial."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy import special
 
-from bayesppl.core.inputs import Array, Coords, as_counts, as_positive, frozen, require
+from bayesppl.core.inputs import Array, Coords, as_counts, as_share, require
+from bayesppl.core.law import plain
 from bayesppl.core.laws import Beta
 from bayesppl.core.posterior import Posterior
+from bayesppl.display.numbers import level
 from bayesppl.engines.conjugate import beta_update, log_choose
-from bayesppl.families.groups import align, describe, prior_parts, unite, widened
-from bayesppl.families.model import Immutable, Model
+from bayesppl.families.counting import Conjugate, Counting
+from bayesppl.families.groups import align
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+OTHER_PRIORS = {"uniform": (1, 1), "Jeffreys": (0.5, 0.5), "wary of extremes": (2, 2)}
 
 
-def check_trials(successes: Array, trials: Array, coords: Coords) -> None:
-    as_counts(successes, "successes", coords)
-    as_counts(trials, "trials", coords)
-    if np.any(above := successes > trials):
-        most = f"at most the {trials.flat[np.argmax(above)]:.0f} trials"
-        require(~above, successes, "successes", most, coords)
+class Trials(Counting):
+    _names = ("successes", "trials")
+
+    @staticmethod
+    def _check(successes: Array, trials: Array, coords: Coords) -> None:
+        as_counts(successes, "successes", coords)
+        as_counts(trials, "trials", coords)
+        if np.any(above := successes > trials):
+            most = f"at most the {trials.flat[np.argmax(above)]:.0f} trials"
+            require(~above, successes, "successes", most, coords)
+
+    @property
+    def successes(self) -> Array:
+        return self._totals[0]
+
+    @property
+    def trials(self) -> Array:
+        return self._totals[1]
+
+    def update(self, successes: Any, trials: Any) -> Self:
+        """The model after more trials. Labelled groups may be any of the old ones, or new."""
+        return self._added(successes, trials)
 
 
-class BetaBinomial(Immutable, Model):
+class BetaBinomial(Trials, Conjugate):
     """theta ~ Beta(a, b), and successes ~ Binomial(trials, theta), for each group on its own.
 
     Counts and the prior's `(a, b)` are scalars, arrays, or labelled by a dict or a Series.
     `groups` labels plain arrays.
     """
 
-    successes: Array
-    trials: Array
-    prior: Beta
-    coords: Coords
+    _law, _variable = Beta, "theta"
 
     def __init__(
         self, successes: Any = 0, trials: Any = 0, prior: Any = (1, 1), *, groups: Any = None
     ) -> None:
-        inputs = {"successes": successes, "trials": trials, **prior_parts(prior, ("a", "b"))}
-        (successes, trials, a, b), coords = align(inputs, groups)
-        check_trials(successes, trials, coords)
-        a, b = as_positive(a, "the prior's a", coords), as_positive(b, "the prior's b", coords)
-        self._set(successes=successes, trials=trials, coords=coords)
-        self._set(prior=Beta(a, b, coords=coords))
-
-    def update(self, successes: Any, trials: Any) -> Self:
-        """The model after more trials. Labelled groups may be any of the old ones, or new."""
-        (hits, tries), new = align({"successes": successes, "trials": trials})
-        check_trials(hits, tries, new)
-        coords, at = unite(self.coords, self.trials.shape, new, tries.shape)
-        successes, trials = widened(self.successes, coords), widened(self.trials, coords)
-        successes[at] += hits
-        trials[at] += tries
-        a, b = (widened(x, coords, None) for x in (self.prior.a, self.prior.b))
-        return self._with(
-            successes=frozen(successes),
-            trials=frozen(trials),
-            prior=Beta(a, b, coords=coords),
-            coords=coords,
-        )
+        super().__init__(successes, trials, prior, groups)
 
     def exact(self) -> Posterior:
-        a, b, hits, tries = self.prior.a, self.prior.b, self.successes, self.trials
+        a, b, (hits, tries) = self.prior.a, self.prior.b, self._totals
         orderings = log_choose(tries, hits).sum()
         part = beta_update("theta", a, b, hits, tries - hits, self.coords, orderings)
-        return Posterior((part,), describe("Beta", a, b))
+        return Posterior((part,), self._prior_text)
+
+    def to_pymc(self) -> Any:
+        from bayesppl.ppl import builders
+
+        with builders.new_model() as model:
+            builders.add_binomial(
+                "theta", self._prior_values, self.successes, self.trials, self.coords
+            )
+        return model
+
+    def _likelihood(self) -> Beta:
+        return Beta(self.successes + 1, self.trials - self.successes + 1)
 
     def predictive(self, trials: Any = 1) -> Any:
         """The law of the successes in `trials` further trials, as a frozen `scipy.stats` law."""
         from scipy import stats
 
         law = self.exact()["theta"]
-        inputs = {"trials": trials, "the model": law.a}
-        (trials, _), _ = align(inputs, self.coords.get("group"))
+        (trials, _), _ = align({"trials": trials, "the model": law.a}, self.coords.get("group"))
         return stats.betabinom(as_counts(trials, "trials").astype(np.int64), law.a, law.b)
 
-    def to_pymc(self) -> Any:
-        from bayesppl.ppl import builders
+    def bayes_factor(self, value: float) -> Any:
+        """How many times likelier the data are under the prior than under theta = `value`."""
+        value = as_share(value, "value")
+        with np.errstate(over="ignore"):
+            return plain(np.exp(self.prior.logpdf(value) - self.exact()["theta"].logpdf(value)))
 
-        with builders.new_model() as model:
-            prior = (self.prior.a, self.prior.b)
-            builders.add_binomial("theta", prior, self.successes, self.trials, self.coords)
-        return model
+    def frequentist(self, prob: float = 0.95) -> "pd.DataFrame":
+        """For comparison: the maximum-likelihood estimate and the Clopper–Pearson interval."""
+        import pandas as pd
 
-    def __repr__(self) -> str:
-        groups = f" in {self.trials.size:,} groups" if self.trials.ndim else ""
-        counts = f"{self.successes.sum():,.0f} of {self.trials.sum():,.0f}{groups}"
-        return f"BetaBinomial({counts}, prior {describe('Beta', self.prior.a, self.prior.b)})"
+        hits, misses = np.ravel(self.successes), np.ravel(self.trials - self.successes)
+        tail = (1 - as_share(prob, "prob")) / 2
+        columns = {
+            "estimate": hits / np.where(hits + misses, hits + misses, np.nan),
+            "ci_low": np.where(hits, special.betaincinv(hits, misses + 1, tail), 0),
+            "ci_high": np.where(misses, special.betaincinv(hits + 1, misses, 1 - tail), 1),
+        }
+        table = pd.DataFrame(columns, self.prior.names("theta"))
+        table.attrs = {"interval": f"{level(prob)} Clopper–Pearson confidence interval"}
+        return table
+
+    def with_prior(self, prior: Any) -> "BetaBinomial":
+        return BetaBinomial(*self._totals, prior, groups=self.coords.get("group"))
+
+    def sensitivity(
+        self, priors: Mapping[str, Any] | None = None, prob: float = 0.95
+    ) -> "pd.DataFrame":
+        """The summary under this model's prior and under others, by name."""
+        return under_priors(self, priors, lambda model: model.exact().summary(prob))
+
+
+def under_priors(model: Any, priors: Mapping[str, Any] | None, summarise: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    models = {f"as given: {model._prior_text}": model}
+    for name, prior in (OTHER_PRIORS if priors is None else priors).items():
+        other = model.with_prior(prior)
+        if priors is not None or other._prior_text != model._prior_text:
+            models[f"{name}: {other._prior_text}"] = other
+    return pd.concat({name: summarise(other) for name, other in models.items()}, names=["prior"])

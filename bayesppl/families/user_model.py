@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.posterior import Posterior
+from bayesppl.display.numbers import listing
 from bayesppl.families.model import Model
 
 if TYPE_CHECKING:
@@ -19,6 +20,21 @@ class UserModel(Model):
     def to_pymc(self) -> Any:
         return self._model
 
+    def exact(self) -> Posterior:
+        from bayesppl.core.stacks import quiet_pytensor
+        from bayesppl.ppl.solving.solve import solve
+
+        with quiet_pytensor():
+            return solve(self._model)
+
+    def _reference(self) -> Posterior:
+        from bayesppl.ppl.solving.solve import with_deterministics
+
+        return with_deterministics(self._model, self.exact())
+
+    def __repr__(self) -> str:
+        return f"a PyMC model of {listing(rv.name for rv in self._model.free_RVs)}"
+
 
 def as_model(model: Any) -> Model:
     if isinstance(model, Model):
@@ -31,7 +47,7 @@ def as_model(model: Any) -> Model:
 
 
 def exact(model: Any) -> Posterior:
-    """The exact posterior."""
+    """The exact posterior. For a `pm.Model`, `methods` and `unsolved` say how far it got."""
     return as_model(model).exact()
 
 

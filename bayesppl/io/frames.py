@@ -55,7 +55,7 @@ def recode(codes: Array, positions: Any) -> Array:
     return np.array([*positions, -1], dtype=np.int32)[codes]
 
 
-def ordered(labels: Any) -> tuple[Hashable, ...]:
+def ordered(labels: Any) -> tuple[Any, ...]:
     """Distinct labels in an order that does not depend on how the rows were split or shuffled."""
     distinct = set(labels)
     try:

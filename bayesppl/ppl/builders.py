@@ -14,7 +14,12 @@ import pytensor.tensor as pt
 
 from bayesppl.core.inputs import Array, Coords, storable
 from bayesppl.core.network import Evidence, Network
-from bayesppl.ppl.transforms import IsometricSimplex, StableLogOdds, Standardised
+from bayesppl.ppl.transforms import (
+    IsometricSimplex,
+    StableLogOdds,
+    Standardised,
+    StandardisedLogOdds,
+)
 
 
 def new_model() -> Any:
@@ -122,6 +127,33 @@ def add_normal(names: tuple[str, str], prior: Any, data: Any, coords: Coords) ->
         class_name="NormalSummary",
         observed=summary,
     )
+
+
+def pooled_model(successes: Array, trials: Array, coords: Coords, spread: Any) -> Any:
+    """`spread` is the median and log sd of the groups' sd in log odds; None is the textbook's."""
+    with new_model() as model:
+        shape, dims = successes.shape, add_dims(coords)
+        hits, tries = add_data("successes", successes, shape), add_data("trials", trials, shape)
+        mean = pm.Beta("population_mean", 1, 1, default_transform=StableLogOdds())
+        variance = mean * (1 - mean)
+        # Past this the Beta density is rounding noise, in which a chain can be caught for good.
+        capped = pm.distributions.transforms.Interval(0, 1e12)
+        if spread:
+            median, log_sd = spread
+            total = pm.LogNormal(
+                "concentration", -pt.log(median**2 * variance), 2 * log_sd, default_transform=capped
+            )
+        else:  # (α + β)^(−5/2), times the Jacobian α + β
+            total = pm.HalfFlat("concentration", default_transform=capped)
+            pm.Potential("hyperprior", -1.5 * pt.log(total))
+        near = StandardisedLogOdds(hits, tries - hits)
+        a, b = mean * total, (1 - mean) * total
+        rate = pm.Beta("theta", a, b, dims=dims, shape=shape, default_transform=near)
+        pm.Binomial("observed", pt.cast(tries, "int64"), rate, observed=hits, dims=dims)
+        overall = mean.tag.start = (hits.sum() + 0.5) / (tries.sum() + 1)
+        weight = total.tag.start = 10 / (overall * (1 - overall))
+        rate.tag.start = (hits + weight * overall) / (tries + weight)
+    return model
 
 
 def network_model(network: Network, evidence: Evidence) -> Any:

@@ -28,7 +28,7 @@ def _named(module: Any, *names: str) -> Any:
 TAKES = _named(subtensor, "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1")
 PUTS = _named(subtensor, "IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
 _PASSES = (ViewOp, CheckAndRaise, SpecifyShape, basic.ScalarFromTensor, basic.TensorFromScalar)
-_SOFTMAXES = _named(special, "Softmax", "LogSoftmax")
+_ALONG_AXES = (CAReduce, *_named(special, "Softmax", "LogSoftmax"))
 
 
 def plain_indices(node: Any) -> bool:
@@ -52,13 +52,14 @@ def footprint(variable: Any, values: Mapping[Any, Any], found: dict[Any, Any]) -
 
 
 def _through(node: Any, inputs: list[Any], values: Mapping[Any, Any], out: Any) -> Array | None:
-    op, first = node.op, inputs[0]
+    op: Any = node.op
+    first = inputs[0]
     rest = [x for x in inputs[1:] if x is not None]
     if isinstance(op, _PASSES):
         return first
     if isinstance(op, Elemwise) or (isinstance(op, basic.Alloc) and not rest):
         return _union([x for x in inputs if x is not None], out)
-    if isinstance(op, (CAReduce, *_SOFTMAXES)):
+    if isinstance(op, _ALONG_AXES):
         merged = _merge(first, range(first.ndim - 1) if op.axis is None else np.ravel(op.axis))
         return _union([merged.reshape(*out, -1) if isinstance(op, CAReduce) else merged], out)
     if isinstance(op, (DimShuffle, Reshape, *TAKES)) and not rest:

@@ -101,14 +101,8 @@ def finite_support(reader: Reader, rv: Any) -> tuple[int, int]:
     return int(low), int(high - low + 1)
 
 
-def read_factors(
-    reader: Reader, discrete: Sequence[Any], terms: Sequence[Any], tables: Sequence[Any] = ()
-) -> Factors:
-    """The factors of `terms` (variables and potentials) over the `discrete` variables.
-
-    `tables` are Dirichlet variables to be drawn along with them. Any other free variable that a
-    term uses makes it `moving`.
-    """
+def number_elements(reader: Reader, discrete: Sequence[Any]) -> Factors:
+    """The variables' elements, with no factors yet."""
     found = Factors([], [])
     for rv in discrete:
         (lowest, card), shape, first = (
@@ -120,6 +114,18 @@ def read_factors(
             Latent(rv, shape, range(first, first + math.prod(shape)), lowest, card)
         )
         found.cards += [card] * math.prod(shape)
+    return found
+
+
+def read_factors(
+    reader: Reader, discrete: Sequence[Any], terms: Sequence[Any], tables: Sequence[Any] = ()
+) -> Factors:
+    """The factors of `terms` (variables and potentials) over the `discrete` variables.
+
+    `tables` are Dirichlet variables to be drawn along with them. Any other free variable that a
+    term uses makes it `moving`.
+    """
+    found = number_elements(reader, discrete)
     for rv in tables:
         prior = np.broadcast_to(reader.constant(parameters(rv)[0]), reader.shape(rv)).astype(float)
         offset = found.store(np.log(prior / prior.sum(axis=-1, keepdims=True)))

@@ -1,6 +1,7 @@
 """Reading a PyMC model's graph without compiling it, which would cost far more than using it."""
 
 from collections.abc import Collection, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from pytensor.compile import SharedVariable
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
-from pytensor.scalar import Cast, Identity
+from pytensor.scalar import Add, Cast, Clip, Identity, Log1mexp, Mul, Second, Softplus
 from pytensor.tensor.basic import ScalarFromTensor, TensorFromScalar
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
@@ -47,9 +48,25 @@ def evaluate(variable: Any, known: dict[Any, Any]) -> Any:
     return known[variable]
 
 
+# PyTensor would loop over these in Python, an element at a time.
+_QUICK: dict[type, Any] = {
+    Add: lambda *terms: reduce(np.add, terms[1:], terms[0] + 0),
+    Mul: lambda *factors: reduce(np.multiply, factors),
+    Cast: lambda x: x,
+    Identity: lambda x: x,
+    Second: lambda shape, x: np.broadcast_arrays(shape, x)[1],
+    Clip: np.clip,
+    Softplus: lambda x: np.logaddexp(0, x),
+    Log1mexp: lambda x: np.where(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
+}
+
+
 def perform(node: Any, inputs: list[Any]) -> list[Any]:
     if isinstance(node.op, CheckParameterValue):  # PyMC makes this a log probability of -inf
         return [np.where(all(inputs[1:]), inputs[0], -np.inf)]
+    if quick := _QUICK.get(type(scalar_op(node.outputs[0]))):
+        with np.errstate(all="ignore"):
+            return [np.asarray(quick(*inputs), dtype=node.outputs[0].dtype)]
     outputs: list[list[Any]] = [[None] for _ in node.outputs]
     try:
         with np.errstate(all="ignore"):
@@ -85,7 +102,7 @@ def unwrap(variable: Any, padding: bool = False) -> Any:
 
 def family(rv: Any) -> Any:
     """The PyMC class that a variable is exactly of, never one that it wraps; or None."""
-    return _FAMILIES.get(type(rv.owner.op))
+    return _FAMILIES.get(type(rv.owner and rv.owner.op))
 
 
 _FAMILIES = {
@@ -134,19 +151,24 @@ class Reader:
 
     def uses(self, expressions: Collection[Any]) -> set[Any]:
         """The free variables on whose values the expressions depend directly."""
-        found, seen, waiting = set(), set(), list(expressions)
+        return self._reached(expressions) & self.free
+
+    def observed_in(self, terms: Collection[Any]) -> set[Any]:
+        """The observed variables that these variables or potentials depend on directly."""
+        return (
+            self._reached([x for term in terms if term.owner for x in term.owner.inputs])
+            - self.free
+        )
+
+    def _reached(self, expressions: Collection[Any]) -> set[Any]:
+        seen, waiting = set(), list(expressions)
         while waiting:
             if (variable := waiting.pop()) not in seen:
                 seen.add(variable)
-                if variable in self.free:
-                    found.add(variable)
-                elif variable.owner and variable not in self._random:
-                    waiting += (
-                        []
-                        if isinstance(variable.owner.op, Shape | Shape_i)
-                        else variable.owner.inputs
-                    )
-        return found
+                node = None if variable in self._random else variable.owner
+                if node and not isinstance(node.op, Shape | Shape_i):
+                    waiting += node.inputs
+        return seen & self._random
 
     def shape(self, rv: Any) -> tuple[int, ...]:
         if None not in rv.type.shape:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import nutpie
+import pytensor
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
 
@@ -54,7 +55,10 @@ def _run_reusing(model: Any, options: Options) -> Any:
 
 def _compile(model: Any) -> Any:
     starts = {x: x.tag.start for x in model.free_RVs if hasattr(x.tag, "start")}
-    return nutpie.compile_pymc_model(model, initial_points=starts or None)
+    # nutpie names its own mode for the density. This one is for the starting points, which are
+    # computed a few times and would take seconds to compile.
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        return nutpie.compile_pymc_model(model, initial_points=starts or None)
 
 
 def _structure(model: Any) -> tuple[Any, ...]:

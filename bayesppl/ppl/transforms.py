@@ -23,6 +23,34 @@ class StableLogOdds(Transform):
         return -pt.softplus(value) - pt.softplus(-value)
 
 
+class StandardisedLogOdds(StableLogOdds):
+    """A Beta variable's log odds, measured from where some counts would put it, in units of its sd.
+
+    That removes the funnel between a group's rate and the concentration of all the groups.
+    """
+
+    name = "standardised"
+
+    def __init__(self, successes: Any, failures: Any) -> None:
+        self.counts = successes, failures
+
+    def _frame(self, inputs: Any) -> tuple[Any, Any]:
+        a, b = (shape + count for shape, count in zip(inputs[-2:], self.counts, strict=True))
+        return pt.log(a / b) + (1 / b - 1 / a) / 2, pt.sqrt(1 / a + 1 / b + (a**-2 + b**-2) / 2)
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        centre, scale = self._frame(inputs)
+        return (super().forward(value) - centre) / scale
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        centre, scale = self._frame(inputs)
+        return super().backward(centre + scale * value)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        centre, scale = self._frame(inputs)
+        return super().log_jac_det(centre + scale * value) + pt.log(scale)
+
+
 class IsometricSimplex(Transform):
     """Log ratios in an orthonormal basis.
 

@@ -12,6 +12,7 @@ from bayesppl.core.inputs import Array, storable
 from bayesppl.core.law import Discrete
 from bayesppl.core.parts import Joint
 from bayesppl.core.posterior import Posterior
+from bayesppl.display.numbers import listing
 from bayesppl.validation import continuous, discrete
 from bayesppl.validation.checks import DRAWS_PER_DF
 from bayesppl.validation.draws import Run
@@ -44,6 +45,11 @@ def compare(
                 discrete.check_joint(ledger, link, laws, reduced)
         elif link.first in laws and link.second in laws:
             continuous.check_pairs(ledger, link, laws, draws, reduced)
+
+    if unlinked := [name for name in laws if name in posterior.without_dependence]:
+        ledger.unchecked[f"dependence of {listing(unlinked)}"] = (
+            "only their marginal laws are known"
+        )
 
     rows, tests = _judge(ledger)
     outcomes = set(rows["outcome"])

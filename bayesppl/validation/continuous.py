@@ -46,7 +46,9 @@ def _check_support(ledger: Ledger, labels: Array, law: Law, x: Array) -> Array:
         detail = f"{stray[i]:,} draws are NaN, infinite or outside [{low:g}, {high:g}]"
         ledger.add(labels[[i]], statistic="support", impossible=True, tests=0, detail=detail)
     fixed = (law.var() == 0) & (stray == 0)
-    for i in np.flatnonzero(fixed):
+    # Reference draws that never varied do not prove that nothing else can occur.
+    ledger.skip(labels[fixed & bool(law.error)], "mean", "it never varied in the exact draws")
+    for i in np.flatnonzero(fixed & (not law.error)):
         value = law.mean()[i]
         ledger.add(
             labels[[i]],
@@ -61,13 +63,12 @@ def _check_support(ledger: Ledger, labels: Array, law: Law, x: Array) -> Array:
 
 def _resolved(law: Law, resolution: np.finfo) -> Array:
     """Where floats can tell the draws apart. Beta(0.01, 0.01) has a third of its mass at 1.0."""
-    if not law.has_cdf:
-        return np.zeros(law.shape, dtype=bool)
     low, high = law.support
-    piled = law.cdf(low + float(resolution.tiny)) if np.isfinite(low) else np.zeros(law.shape)
-    if np.isfinite(high):
-        piled = piled + law.sf(high * (1 - float(resolution.eps)))
-    return piled < 1e-3
+    piled = np.zeros(law.shape)
+    for end, beyond, inwards in ((low, law.cdf, 1), (high, law.sf, -1)):
+        if np.isfinite(end):
+            piled += beyond(end + inwards * float(max(abs(end) * resolution.eps, resolution.tiny)))
+    return (piled < 1e-3) & ~law.has_ties()
 
 
 def _check_elements(ledger: Ledger, labels: Array, law: Law, x: Array, u: Array) -> Array:
@@ -103,10 +104,9 @@ def _check_elements(ledger: Ledger, labels: Array, law: Law, x: Array, u: Array)
             add(statistic, smooth, ends, trusted=trusted, tests=0)
         add("hdi_mass", smooth, check, trusted=trusted)
 
-    ledger.skip(labels[~has_variance], "mean", "the exact variance is infinite")
+    ledger.skip(labels[~has_variance], "mean", "the exact variance is infinite or unknown")
     ledger.skip(labels[~has_kurtosis], "sd", "the exact fourth moment is infinite or unknown")
-    reason = "floats cannot resolve its mass at the boundary" if law.has_cdf else "no exact CDF"
-    ledger.skip(labels[~smooth], "shape and HDI", reason)
+    ledger.skip(labels[~smooth], "shape and HDI", "its mass is piled on single values")
     return mixed
 
 

@@ -8,6 +8,7 @@ import pymc as pm
 import pytest
 
 import bayesppl as bp
+from bayesppl.core.law import Discrete
 from tests.support import QUIET
 
 RNG = np.random.default_rng(0)
@@ -16,6 +17,13 @@ Y = np.repeat(["a", "b"], [7, 4])
 MODELS = {
     "coin": lambda: bp.BetaBinomial(2, 10),
     "groups": lambda: bp.BetaBinomial({"a": 0, "b": 5}, {"a": 3, "b": 10}, prior=(2, 3)),
+    "events": lambda: bp.GammaPoisson([0, 7], [2.5, 1e-3]),
+    "shares": lambda: bp.DirichletMultinomial({"a": 3, "b": 0, "c": 9}, prior=0.5),
+    "normal": lambda: bp.NormalInverseGamma([1.2, 0.4, 2.2, 1.9], prior=(5, 2, 3, 1)),
+    "pooled": lambda: bp.HierarchicalBetaBinomial([0, 3, 4, 9], [12, 20, 15, 30]),
+    "arms": lambda: bp.compare_rates(
+        {"arm": ["a", "b"], "y": [3, 7], "n": [20, 22]}, "arm", successes="y", trials="n"
+    ),
     "net": lambda: bp.examples.storm().given(thunder="yes"),
     "learned": lambda: bp.examples.storm().fit(bp.examples.storm().simulate(12, random_seed=1)),
     "blanks": lambda: bp.learn_network({"B": "A"}, {"A": [0, None, 1, None], "B": [0, 1, None, 1]}),
@@ -80,3 +88,17 @@ def test_models_are_immutable(model):
         model.trials = 3
     with pytest.raises(ValueError, match="read-only"):
         (model.trials if isinstance(model, bp.BetaBinomial) else model["asia"].table)[...] = 0
+
+
+def test_reading_the_pymc_model_gives_the_same_answer(model):
+    if getattr(model, "rows_with_blanks", 0):
+        pytest.skip("tables joined to discrete variables have no path through the graph")
+    own, read = model.exact(), bp.exact(model.to_pymc())
+    assert not read.unsolved
+    tolerance = 2e-3 if "quadrature" in own.method else 1e-6
+    for name, law in read.items():
+        if isinstance(law, Discrete):
+            assert law.probs == pytest.approx(own[name].probs)
+        else:
+            assert law.coords == own[name].coords
+            assert law.cdf(own[name].ppf(0.3)) == pytest.approx(0.3, abs=tolerance)

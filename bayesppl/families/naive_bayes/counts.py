@@ -17,7 +17,7 @@ from bayesppl.families.naive_bayes.categorical import merge_labelled
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
 
-TABLE_ENTRIES = 2**19  # of log Gamma values kept for small counts
+TABLE_ENTRIES = 2**16  # of log Gamma values kept for small counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,9 @@ class Linear(Likelihood):
         return x.numbers(columns, least=0)
 
     @classmethod
-    def _threshold(cls, settings: Settings) -> float | None:
-        return None
+    def _threshold(cls, settings: Settings) -> float:
+        """Above which a value counts as 1. NaN leaves the values as they are."""
+        return np.nan
 
     @classmethod
     def _tally(cls, values: Any, rows: Labelled, settings: Settings) -> tuple[Array, Array]:
@@ -88,7 +89,9 @@ class Linear(Likelihood):
         if base is not None:
             scores += base
         if not isinstance(x, np.ndarray):
-            tallies.add_linear(x.data, x.indices, x.indptr, threshold, slopes, if_blank, scores)
+            tallies.add_linear(x.data, x.indices, x.indptr, threshold, slopes, scores)
+            if if_blank is not None and np.isnan(x.data.sum()):
+                tallies.add_linear(np.isnan(x.data), x.indices, x.indptr, np.nan, if_blank, scores)
             return
         for some, block in tallies.row_blocks(x):
             amounts, blank = self._amounts(block)
@@ -99,7 +102,7 @@ class Linear(Likelihood):
     def _amounts(self, x: Array) -> tuple[Array, Array | None]:
         """Dense values as they count, with 0 for a blank; and where the blanks are, if any."""
         blank = np.isnan(x) if x.dtype.kind == "f" and np.isnan(x.min()) else None
-        if (threshold := self._threshold(self.settings)) is not None:
+        if not np.isnan(threshold := self._threshold(self.settings)):
             return (x > threshold).astype(float), blank
         return x.astype(float, copy=False) if blank is None else np.where(blank, 0, x), blank
 
@@ -123,6 +126,14 @@ class Linear(Likelihood):
         if intercept is not None:
             scores += intercept @ (np.ones(amounts.shape) if blank is None else ~blank).T
         return scores.swapaxes(1, 2)
+
+
+def _rising_table(base: Array, entries: int) -> tuple[Array, Array]:
+    """`base`, shaped (column, class); and log Γ(base + k) − log Γ(base) for the first few k."""
+    depth = int(np.clip(entries // max(base.size, 1), 4, 4096))
+    table = np.zeros((len(base), depth, base.shape[1]))
+    np.cumsum(np.log(base[:, None] + np.arange(depth - 1)[:, None]), axis=1, out=table[:, 1:])
+    return np.ascontiguousarray(base), table.reshape(-1, base.shape[1])
 
 
 def _log(x: Array) -> Array:
@@ -188,11 +199,7 @@ class Counted(Linear):
 
     @cached_property
     def _rising(self) -> tuple[Array, Array]:
-        base = np.ascontiguousarray(self.shape.T)
-        depth = int(np.clip(TABLE_ENTRIES // max(base.size, 1), 4, 256))
-        table = np.zeros((len(base), depth, base.shape[1]))
-        np.cumsum(np.log(base[:, None] + np.arange(depth - 1)[:, None]), axis=1, out=table[:, 1:])
-        return base, table
+        return _rising_table(self.shape.T, TABLE_ENTRIES)
 
     def _add_rising(self, x: Any, scores: Array) -> None:
         for some, entries in tallies.entries(x):
@@ -283,9 +290,7 @@ class Multinomial(Counted):
 
     @cached_property
     def _rising_total(self) -> tuple[Array, Array]:
-        steps = np.log(self._total + np.arange(TABLE_ENTRIES // 64 // len(self.classes))[:, None])
-        table = np.concatenate([np.zeros((1, len(self.classes))), steps.cumsum(axis=0)])
-        return self._total[None], table[None]
+        return _rising_table(self._total[None], TABLE_ENTRIES // 4)
 
     def _gamma_terms(self, amounts: Array) -> Any:
         # The row's length enters once, and is shared out by count.

@@ -14,7 +14,6 @@ from bayesppl.core.inputs import (
     Array,
     Seed,
     as_finite,
-    as_positive,
     as_seed,
     as_share,
     as_size,
@@ -24,7 +23,7 @@ from bayesppl.core.posterior import Posterior
 from bayesppl.display.numbers import level, listing
 from bayesppl.display.tables import plain_text
 from bayesppl.engines import tallies
-from bayesppl.families.groups import prior_parts
+from bayesppl.families.groups import normal_prior
 from bayesppl.families.model import Model
 from bayesppl.families.naive_bayes.attributes import FittedAttributes
 from bayesppl.families.naive_bayes.features import Features
@@ -143,20 +142,14 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         settings = Settings(
             alpha=alpha,
             var_smoothing=float(as_weights(self.var_smoothing, "var_smoothing")),
-            gaussian_prior=self._gaussian_prior(),
+            gaussian_prior=None
+            if self.gaussian_prior is None
+            else normal_prior(self.gaussian_prior),
             binarize=None if self.binarize is None else float(as_finite(self.binarize, "binarize")),
             min_categories=self._min_categories(len(x.columns)),
             ordinal=self._ordinal,
         )
         return Layout(x.columns, x.named, groups, classes, settings, self._fixed_shares(classes))
-
-    def _gaussian_prior(self) -> tuple[Array, ...] | None:
-        if self.gaussian_prior is None:
-            return None
-        mean, *rest = prior_parts(
-            self.gaussian_prior, ("mean", "strength", "shape", "scale")
-        ).items()
-        return as_finite(mean[1], mean[0]), *(as_positive(x, name) for name, x in rest)
 
     def _min_categories(self, columns: int) -> Array | None:
         return None

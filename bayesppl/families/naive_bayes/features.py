@@ -117,10 +117,7 @@ class Features:
         if sparse.issparse(x) and not x.has_canonical_format:
             x = _without_duplicates(x)
         values = x.data if sparse.issparse(x) else x
-        finite = values.dtype.kind != "f" or math.isfinite(
-            np.einsum(values, range(values.ndim), ())
-        )
-        if not finite or (least > -np.inf and values.size and values.min() < least):
+        if not _plainly_fine(values, least):
             self.refuse(x, np.isinf(values), columns, "a finite number or a blank")
             self.refuse(x, values < least, columns, "a count. Negative values in data are refused")
         return x
@@ -151,6 +148,17 @@ class Features:
             if sparse.issparse(x):
                 row, j = int(np.searchsorted(x.indptr, at, side="right")) - 1, x.indices[at]
             _refuse(columns[j], row, f"{x[row, j]:g}", rule)
+
+
+def _plainly_fine(values: Array, least: float) -> bool:
+    """In one pass over the data: finite, not blank, and not below a `least` of 0."""
+    if values.dtype.kind != "f":
+        return least < 0 or values.min(initial=0) >= 0
+    if least < 0:
+        return math.isfinite(np.einsum(values, range(values.ndim), ()))
+    # As unsigned integers, negatives, infinities and NaN all lie at or above infinity.
+    bits = f"u{values.itemsize}"
+    return values.view(bits).max(initial=0) < np.array(np.inf, values.dtype).view(bits)
 
 
 def _default_kind(column: pd.Series) -> str:

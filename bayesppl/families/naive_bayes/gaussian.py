@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -81,43 +81,34 @@ class Gaussian(Likelihood):
         # A column that never varied says nothing of the class, whatever its new value.
         return self._pooled[1] > 0
 
-    @cached_property
-    def _normal(self) -> list[Array]:
-        sharpness, height = (2 * self.variance) ** -0.5, -np.log(2 * np.pi * self.variance) / 2
-        parameters = self.mean, sharpness * self._informative, height * self._informative
-        return [np.ascontiguousarray(x.T) for x in parameters]
+    def _bell(self, centre: Array, sharpness: Array, height: Array) -> list[Array]:
+        parameters = centre, sharpness * self._informative, height * self._informative
+        return [np.array(x.T, order="C") for x in parameters]
 
     @cached_property
-    def _student(self) -> list[Array]:
-        """The predictive density as (floor × (1 + z²)) ** power, which takes one log to score."""
+    def _normal(self) -> list[Any]:
+        height = _log_normal(self.mean, self.mean, self.variance)
+        return [*self._bell(self.mean, (2 * self.variance) ** -0.5, height), None]
+
+    @cached_property
+    def _student(self) -> list[Any]:
         law = self._prior.update(self.moments).predictive()
-        power = -(law.df + 1) / 2
-        floor = np.exp(law.logpdf(law.loc) / power)
-        sharpness = self._informative / (law.scale * np.sqrt(law.df))
-        return [np.array(law.loc), sharpness, floor, power * self._informative]
+        bell = self._bell(law.loc, 1 / (law.scale * np.sqrt(law.df)), law.logpdf(law.loc))
+        return [*bell, np.array((law.df.T + 1) / 2, order="C")]
 
     def read(self, x: Features) -> Array:
         return x.dense(self.columns)
 
     def add_scores(self, x: Array, predictive: bool, scores: Array) -> None:
-        if not predictive:
-            tallies.add_normal(x, *self._normal, scores)
-            return
-        for some, block in tallies.row_blocks(x, self.mean.size):
-            scores[some] += (self._student_logs(block) @ self._student[3][..., None])[..., 0].T
-
-    def _student_logs(self, x: Array) -> Array:
-        bases = np.empty((len(self.classes), *x.shape))
-        tallies.student_bases(x, *self._student[:3], bases)
-        return np.log(bases, out=bases)
+        tallies.add_bell(x, *(self._student if predictive else self._normal), scores)
 
     def terms(self, x: Array, predictive: bool) -> tuple[list[Hashable], Array]:
         if predictive:
-            terms = self._student_logs(x)[:, 0] * self._student[3]
+            terms = self._prior.update(self.moments).predictive().logpdf(x[0])
         else:
-            terms = _log_normal(x[0], self.mean, self.variance) * self._informative
+            terms = _log_normal(x[0], self.mean, self.variance)
         seen = np.flatnonzero(~np.isnan(x[0]))
-        return [self.columns[j] for j in seen], terms[:, seen]
+        return [self.columns[j] for j in seen], (terms * self._informative)[:, seen]
 
     def scores_given(self, draws: Draws, x: Array) -> Array:
         mean, variance = (draws[name][..., self._informative] for name in NAMES)

@@ -45,6 +45,8 @@ def class_array(labels: Any, dtype: Any) -> Array:
     """The classes in order, in the dtype that y came in where NumPy has it."""
     classes = ordered(labels)
     plain = isinstance(dtype, np.dtype)
-    if len(set(map(type, classes))) > 1 or (plain and dtype.kind == "O"):
+    if len(set(map(type, classes))) > 1 or (
+        dtype.kind == "O" and (plain or str in map(type, classes))
+    ):
         return np.array(classes, dtype=object)
     return np.array(classes, dtype=dtype if plain and dtype.kind in "biuf" else None)

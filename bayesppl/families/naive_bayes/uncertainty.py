@@ -90,7 +90,7 @@ def with_class_odds(fitted: Fitted, x: Features) -> Posterior:
     )
     law = Empirical.of(odds, {"row": tuple(range(len(x))), **fitted.class_coords})
     derived = Derived(law, partial(_sampled_odds, fitted, encoded))
-    note = f"class_log_odds is compared with {REFERENCE_DRAWS:,} exact draws, noise included."
+    note = f"class_log_odds is compared with {REFERENCE_DRAWS:,} exact draws, noise counted."
     return replace(fitted.posterior(), derived={"class_log_odds": derived}, notes=(note,))
 
 
@@ -100,7 +100,7 @@ def _sampled_odds(fitted: Fitted, encoded: list[Any], draws: Draws) -> Array:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Weights(Tabular):
-    """The log odds of `label` against `against`, split into the prior's and each feature's share."""
+    """The log odds of `label` against `against`, as the prior's and each feature's share."""
 
     label: Hashable
     against: Hashable

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, TooLarge, unknown
 from bayesppl.core.inputs import Seed, as_generator, as_positive, as_size, as_weights, frozen
-from bayesppl.core.network import Evidence, Network, Node, as_row
+from bayesppl.core.network import MEMORY_LIMIT, Evidence, Network, Node, as_row
 from bayesppl.core.posterior import Posterior
 from bayesppl.engines.enumeration import Enumeration
 from bayesppl.families.model import Model
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 Assignment = Mapping[str, Hashable]
 METHODS = ("elimination", "enumeration")
-MEMORY_LIMIT = 2**31
 MOST_DRAWN_NODES = 120  # in a notebook, unasked
 
 
@@ -115,6 +114,8 @@ class BayesNet(Structure, Model):
     def do(self, interventions: Assignment | None = None, /, **more: Hashable) -> Self:
         """The net with these nodes set from outside, and so cut off from their parents."""
         chosen, nodes = _merged(interventions, more), list(self.nodes)
+        if not chosen:
+            return self
         for name, label in chosen.items():
             number = self._network.find(name)
             certain = np.arange(len(nodes[number].states)) == self._network.position(number, label)

@@ -1,0 +1,78 @@
+"""The commands that end in a verdict."""
+
+import json
+import runpy
+import sys
+import traceback
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import bayesppl as bp
+from bayesppl.cli.output import EXIT_CODES, Hdi, Json, Report, Seed, verdict_json
+
+
+def demo(seed: Seed = 1) -> None:
+    """Validate one model of each family."""
+    models: dict[str, Any] = {
+        "Beta-Binomial: 8 heads in 10 tosses": bp.examples.coin(),
+        "Bayes net: ASIA, given smoke, xray and dysp": bp.examples.asia().given(
+            smoke="yes", xray="yes", dysp="yes"
+        ),
+        "Naive Bayes: three words of spam and ham": bp.examples.spam(),
+    }
+    codes = []
+    for title, model in models.items():
+        typer.secho(title, bold=True)
+        check = model.validate(random_seed=seed)
+        typer.echo(f"{check!r}\n")
+        codes.append(EXIT_CODES[check.verdict])
+    raise typer.Exit(min(filter(None, codes), default=0))
+
+
+def validate(
+    file: Annotated[Path, typer.Argument(help="A Python file whose build() returns a model.")],
+    draws: Annotated[
+        Path | None, typer.Option(help="Saved draws, as netCDF. By default it samples.")
+    ] = None,
+    alpha: Annotated[
+        float, typer.Option(help="The chance of calling a correct sampler wrong.")
+    ] = 1e-3,
+    hdi: Hdi = 0.95,
+    report: Report = None,
+    as_json: Json = False,
+    seed: Seed = 1,
+) -> None:
+    """Check MCMC against the exact answer, for one of our models or a pm.Model.
+
+    Example: bayesppl validate model.py --draws trace.nc
+    """
+    if report:
+        from bayesppl.reporting.pages import template_for
+
+        template_for(report)
+    # What the file prints would spoil the JSON.
+    with redirect_stdout(sys.stderr):
+        check = bp.validate(_built(file), draws, alpha=alpha, hdi_prob=hdi, random_seed=seed)
+    if report:
+        bp.report(check, report, title=file.name)
+    typer.echo(json.dumps(verdict_json(check), indent=1) if as_json else repr(check))
+    raise typer.Exit(EXIT_CODES[check.verdict])
+
+
+def _built(file: Path) -> Any:
+    import bayesppl.core.stacks  # noqa: F401  (before the file imports PyMC, to keep ArviZ quiet)
+
+    sys.path.insert(0, str(file.resolve().parent))  # as Python does for a script
+    try:
+        if not callable(build := runpy.run_path(str(file)).get("build")):
+            raise bp.BayesPPLError("it defines no build() function.")
+        return build()
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
+        raise bp.BayesPPLError(
+            f"{file}{''.join(lines[-1:])}: {type(error).__name__}: {error}"
+        ) from None

@@ -1,0 +1,101 @@
+"""Finding a log density's peaks, and the scale and tilt of each."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesppl.core.errors import NoExactPath
+from bayesppl.core.inputs import Array
+
+LogDensity = Callable[[Array], Array]  # from points shaped (n, d)
+PROBE = 0.1  # for finite differences, in the present standard deviations
+NEGLIGIBLE = 25.0  # a peak with this much less log mass than the best is left out
+
+
+class Peak(NamedTuple):
+    centre: Array
+    basis: Array  # its columns are one standard deviation long
+    height: float
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + np.linalg.slogdet(self.basis)[1]
+
+    def distances(self, points: Array) -> Array:
+        """Squared, in standard deviations."""
+        return (np.linalg.solve(self.basis, (points - self.centre).T) ** 2).sum(axis=0)
+
+
+def climb(logp: LogDensity, start: Array, known: Sequence[Peak]) -> tuple[Peak, bool]:
+    """Newton's method, in a basis fitted to the curvature as it goes. Says if it found a top."""
+    d = len(start)
+    x, basis, unit, pairs = start, np.eye(d), np.eye(d), list(combinations(range(d), 2))
+    arms = PROBE * np.array([*unit, *(unit[i] + unit[j] for i, j in pairs)])
+    lengths = np.append(0, 2.0 ** np.arange(-8, 4))
+    for _ in range(300):
+        for peak in (peak for peak in known if peak.distances(x[None])[0] < 1):
+            return peak, True
+        values = logp(x + np.vstack([np.zeros(d), arms, -arms]) @ basis.T)
+        if not np.isfinite(values).all():
+            basis = basis / 4
+            continue
+        ahead, behind = np.split(values[1:] - values[0], 2)
+        slope, bends = (ahead - behind)[:d] / (2 * PROBE), -(ahead + behind) / PROBE**2
+        hessian = np.diag(bends[:d])
+        for (i, j), bend in zip(pairs, bends[d:], strict=True):
+            hessian[i, j] = hessian[j, i] = (bend - bends[i] - bends[j]) / 2
+        curvatures, axes = np.linalg.eigh(hessian)
+        scales = np.maximum(np.abs(curvatures), 0.1) ** -0.5
+        basis, step = basis @ axes * scales, slope @ axes * scales
+        heights = logp(tried := x + np.outer(lengths, basis @ step))
+        x = tried[heights.argmax()]
+        if heights.max() - values[0] < 1e-3 and 0.3 < curvatures.min() <= curvatures.max() < 3:
+            return Peak(x, basis, heights.max()), True
+        if not 1e-13 * np.abs(x).max() < np.abs(basis).max() < 1e30:
+            break
+        if heights.max() - values[0] < 1e-3 and curvatures.min() < 0:  # a saddle: step off it
+            x = x + basis[:, 0]
+        # Where the top is flat, the scale is the distance at which the density does fall.
+        reach = logp(x + 3 * np.vstack([basis.T, -basis.T])) - heights.max()
+        if heights.max() - values[0] < 1e-3 and reach.max() < -2:
+            return Peak(x, basis, heights.max()), True
+    return Peak(x, basis, logp(x[None])[0]), False
+
+
+def _is_noise(logp: LogDensity, points: Array) -> Array:
+    """Where rounding swamps the density, as when log Gammas of 1e20 are subtracted."""
+    nudged = points * (1 + 1e-8 * np.arange(-2, 3)[:, None, None])
+    values = logp(nudged.reshape(-1, points.shape[1])).reshape(5, -1)
+    with np.errstate(invalid="ignore"):
+        return np.abs(np.diff(values, 4, axis=0)[0]) > 0.05
+
+
+def find_peaks(logp: LogDensity, candidates: Array, most_climbs: int = 40) -> list[Peak]:
+    """Climbs from each candidate that is higher than its neighbours, the highest first."""
+    heights = logp(candidates)
+    if not np.isfinite(heights).any():
+        raise NoExactPath("the posterior density is 0 at every point that was tried")
+    chosen = np.arange(len(candidates))
+    if len(candidates) > 1:
+        from scipy.spatial import KDTree
+
+        ranks = candidates.argsort(axis=0).argsort(axis=0)
+        near = KDTree(ranks).query(ranks, min(4 * candidates.shape[1] + 1, len(ranks)))[1]
+        chosen = np.flatnonzero(np.isfinite(heights) & (heights >= heights[near].max(axis=1)))
+    chosen = chosen[np.argsort(-heights[chosen])]
+    # The highest may all be noise. A start that is merely very low is noisy too, but harmless.
+    noisy = _is_noise(logp, candidates[chosen]) & (heights[chosen] > -1e9)
+    peaks: list[Peak] = []
+    open_ended = -np.inf  # the highest that a climb got without finding a top
+    for start in candidates[chosen[~noisy][:most_climbs]]:
+        peak, found = climb(logp, start, peaks)
+        is_new = all(other.distances(peak.centre[None])[0] > 0.25 for other in peaks)
+        if is_new and not _is_noise(logp, peak.centre[None])[0]:
+            peaks += [peak] * found
+            open_ended = open_ended if found else max(open_ended, peak.height)
+    if not peaks or open_ended > max(peak.height for peak in peaks) - NEGLIGIBLE:
+        raise NoExactPath("the posterior has a slope or a plateau with no peak, so may be improper")
+    best = max(peak.log_mass for peak in peaks)
+    return [peak for peak in peaks if peak.log_mass > best - NEGLIGIBLE]

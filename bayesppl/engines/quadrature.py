@@ -1,0 +1,192 @@
+"""Integrating a density of up to three variables, each on the whole line.
+
+The trapezoid rule converges exponentially on a smooth density that dies away. The grid is tilted
+and scaled to each peak, and its spacing grows outwards, which reaches the far end of a heavy tail.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bayesppl.core.errors import NoExactPath
+from bayesppl.core.inputs import Array
+from bayesppl.core.tabulated import Bounds, Tabulated
+from bayesppl.engines.modes import LogDensity, Peak, find_peaks
+
+TOLERANCE = 1e-4  # in standard deviations, and in log evidence
+EDGE_DROP = 28.0  # the log weight at the grid's edge lies at least this far below the top
+MOST_POINTS = 2**22
+MOST_PEAKS = 8
+CORE = 2.5  # standard deviations within which the spacing is nearly even
+FARTHEST = 150.0  # on the even scale: some 1e26 standard deviations
+
+
+def stretch(v: Array) -> tuple[Array, Array]:
+    """From the even scale to standard deviations; and the derivative."""
+    return CORE * np.sinh(v / CORE), np.cosh(v / CORE)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Around one peak. The first axis moves the variable `order[0]` alone among the axes."""
+
+    centre: Array
+    basis: Array
+    axes: tuple[Array, ...]  # evenly spaced
+    points: Array  # (*axes, d)
+    logs: Array  # of the weights, which sum to this peak's part of the integral
+
+    @classmethod
+    def fill(cls, logp: LogDensity, centre: Array, basis: Array, axes: Sequence[Array]) -> "Grid":
+        if np.prod([len(axis) for axis in axes]) > MOST_POINTS:
+            raise NoExactPath(f"quadrature did not converge within {MOST_POINTS:,} points")
+        u, slopes = stretch(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
+        points = centre + u @ basis.T
+        cell = np.linalg.slogdet(basis)[1] + sum(np.log(axis[1] - axis[0]) for axis in axes)
+        logs = logp(points.reshape(-1, len(centre))).reshape(u.shape[:-1])
+        return cls(centre, basis, tuple(axes), points, logs + cell + np.log(slopes).sum(axis=-1))
+
+    def refined(self, logp: LogDensity, which: Sequence[int]) -> "Grid":
+        axes = [
+            np.linspace(v[0], v[-1], 2 * len(v) - 1) if i in which else v
+            for i, v in enumerate(self.axes)
+        ]
+        return Grid.fill(logp, self.centre, self.basis, axes)
+
+    def profile(self, axis: int) -> Array:
+        return self.logs.max(axis=tuple(i for i in range(self.logs.ndim) if i != axis))
+
+    def summary(self, skip: int = -1) -> Array:
+        """The log integral, then the means and sds in this grid's units; from every other point
+        along the axis `skip`, if one is given."""
+        some = tuple(slice(None, None, 1 + (i == skip)) for i in range(self.logs.ndim))
+        weights = np.exp(self.logs[some] - self.logs.max()).ravel()
+        # On the even scale, whose moments exist however heavy the tails.
+        v = np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1)[some].reshape(
+            len(weights), -1
+        )
+        mean = weights @ v / weights.sum()
+        sd = np.sqrt(weights @ (v - mean) ** 2 / weights.sum())
+        return np.array([self.logs.max() + np.log(weights.sum() * (1 + (skip >= 0))), *mean, *sd])
+
+
+def _converged(logp: LogDensity, peak: Peak, first: int) -> tuple[Grid, float]:
+    order = np.roll(np.arange(len(peak.centre)), -first)
+    # A triangular root of the covariance, by QR so that very unequal scales keep their digits.
+    root = np.linalg.qr(peak.basis[order].T, mode="r").T
+    basis = (root * np.sign(np.diag(root)))[np.argsort(order)]
+    axes = [np.arange(-7, 8) * 0.75] * len(order)
+    while True:
+        grid = Grid.fill(logp, peak.centre, basis, axes)
+        floor, wider = grid.logs.max() - EDGE_DROP, []
+        for i, v in enumerate(axes):
+            profile, more = grid.profile(i), 0.75 * np.arange(1, len(v) // 4 + 1)
+            before, after = (more[: len(more) * (profile[end] > floor)] for end in (0, -1))
+            wider.append(np.concatenate([v[0] - before[::-1], v, v[-1] + after]))
+        if max(np.abs(v).max() for v in wider) > FARTHEST:
+            raise NoExactPath("the posterior does not die away, so it is improper or nearly so")
+        if sum(map(len, wider)) == sum(map(len, axes)):
+            break
+        axes = wider
+    spans = (np.flatnonzero(grid.profile(i) > floor)[[0, -1]] for i in range(len(axes)))
+    trimmed = tuple(v[low - 1 : high + 2] for v, (low, high) in zip(axes, spans, strict=True))
+    grid = replace(grid, axes=trimmed).refined(logp, range(len(axes)))
+    while True:
+        # The change from the coarser rule bounds that rule's error, and so this finer one's.
+        changes = [np.abs(grid.summary(i) - grid.summary()).max() for i in range(len(axes))]
+        if max(changes) < TOLERANCE:
+            return grid, max(changes)
+        grid = grid.refined(logp, [i for i, change in enumerate(changes) if change >= TOLERANCE])
+
+
+class Quadrature(NamedTuple):
+    grids: list[list[Grid]]  # for each variable, a grid for each peak
+    log_evidence: float
+    error: float
+
+    def nodes(self) -> tuple[Array, Array, Array]:
+        """Points and weights that stand for the posterior; and weights on half of the points."""
+        grids = self.grids[0]
+        points = np.vstack([grid.points.reshape(grid.logs.size, -1) for grid in grids])
+        weights = special.softmax(np.concatenate([grid.logs.ravel() for grid in grids]))
+        odd = np.concatenate(
+            [np.indices(grid.logs.shape).sum(axis=0).ravel() % 2 for grid in grids]
+        )
+        kept = weights > 1e-10
+        weights, coarser = weights[kept], (weights * odd)[kept]
+        return points[kept], weights / weights.sum(), coarser / coarser.sum()
+
+    def marginal(self, variable: int, support: Bounds, **more: Any) -> Tabulated:
+        from scipy.interpolate import make_interp_spline
+
+        curves, knots = [], []
+        for grid in self.grids[variable]:
+            v, scale = grid.axes[0], grid.basis[variable, 0]
+            masses = np.exp(grid.logs - self.log_evidence).reshape(len(v), -1).sum(axis=1)
+            # Its root is about as smooth as its log, and stays finite where the density is 0.
+            root = make_interp_spline(v, (masses / (v[1] - v[0])) ** 0.25, k=5)
+            curves.append((grid.centre[variable], scale, root))
+            knots.append(grid.centre[variable] + scale * stretch(np.linspace(v[0], v[-1], 800))[0])
+        t, density = np.unique(knots), 0
+        for centre, scale, root in curves:
+            v = CORE * np.arcsinh((t - centre) / scale / CORE)
+            density += np.nan_to_num(root(v, extrapolate=False)) ** 4 / (scale * stretch(v)[1])
+        return Tabulated.of(0, t[None], np.array([density]), support, error=self.error, **more)
+
+    def draw(self, logp: LogDensity, size: int, rng: np.random.Generator) -> Array:
+        """Exact draws, by rejection from the cells of the grids."""
+        from scipy.ndimage import maximum_filter
+
+        tops = [maximum_filter(grid.logs, size=3) + 0.1 for grid in self.grids[0]]
+        shares = special.softmax(np.concatenate([top.ravel() for top in tops]))
+        bounds, found = np.cumsum([0, *(top.size for top in tops)]), list[Array]()
+        peaks = [Peak(grid.centre, grid.basis, 0) for grid in self.grids[0]]
+        while sum(len(points) for points in found) < size:
+            cells = rng.choice(len(shares), 2 * size, p=shares)
+            for k, (grid, top) in enumerate(zip(self.grids[0], tops, strict=True)):
+                own = cells[(bounds[k] <= cells) & (cells < bounds[k + 1])] - bounds[k]
+                index = np.array(np.unravel_index(own, top.shape)).T
+                steps = np.array([v[1] - v[0] for v in grid.axes])
+                v = [axis[0] for axis in grid.axes] + steps * (
+                    index + rng.random(index.shape) - 0.5
+                )
+                u, slopes = stretch(v)
+                points = grid.centre + u @ grid.basis.T
+                logs = _share(logp, peaks, k)(points) + np.log(slopes * steps).sum(axis=1)
+                logs += np.linalg.slogdet(grid.basis)[1] - top.ravel()[own]
+                found.append(points[np.log(rng.random(len(own))) < logs])
+        return rng.permutation(np.vstack(found))[:size]
+
+
+def _share(logp: LogDensity, peaks: Sequence[Peak], own: int) -> LogDensity:
+    """One peak's part of the density. The parts are smooth, and sum to the whole."""
+    if len(peaks) == 1:
+        return logp
+
+    def part(points: Array) -> Array:
+        claims = [
+            -8 * np.log1p(p.distances(points) / 16) - np.linalg.slogdet(p.basis)[1] for p in peaks
+        ]
+        return logp(points) + special.log_softmax(4 * np.array(claims), axis=0)[own]
+
+    return part
+
+
+def integrate(logp: LogDensity, candidates: Array) -> Quadrature:
+    """`candidates` are points that cover wherever a peak might be."""
+    peaks = find_peaks(logp, candidates)
+    if len(peaks) > MOST_PEAKS:
+        raise NoExactPath(f"the posterior has more than {MOST_PEAKS} peaks")
+    grids, errors, totals = [], [], []
+    for first in range(candidates.shape[1]):
+        found = [_converged(_share(logp, peaks, k), peak, first) for k, peak in enumerate(peaks)]
+        grids.append([grid for grid, _ in found])
+        errors += [error for _, error in found]
+        totals.append(special.logsumexp([grid.summary()[0] for grid in grids[-1]]))
+    # Each variable has grids of its own, so their integrals check one another.
+    if np.ptp(totals) > 10 * TOLERANCE:
+        raise NoExactPath(f"quadrature did not converge: its grids differ by {np.ptp(totals):.1g}")
+    return Quadrature(grids, float(np.mean(totals)), max(*errors, np.ptp(totals), 1e-6))

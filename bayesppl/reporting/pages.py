@@ -1,0 +1,78 @@
+"""One self-contained page, in HTML or Markdown."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+import bayesppl
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.inputs import as_share
+from bayesppl.display.tables import markdown_text
+from bayesppl.families.user_model import as_model
+from bayesppl.io.files import FilePath, write_text
+from bayesppl.reporting.content import Content, content
+
+TEMPLATES = {".html": "report.html", ".htm": "report.html", ".md": "report.md"}
+VERDICTS = {
+    "agree": "MCMC agrees with the exact answer, within Monte Carlo error.",
+    "disagree": "MCMC disagrees with the exact answer, so one of them is wrong.",
+    "inconclusive": "The MCMC run could not confirm the exact answer, nor refute it.",
+}
+
+
+def report(
+    subject: Any,
+    path: FilePath,
+    *,
+    validate: Any = False,
+    title: str | None = None,
+    prob: float = 0.95,
+) -> Path:
+    """Write a model or a result to one .html or .md file that needs nothing else.
+
+    `validate=True` checks a model by MCMC and adds the verdict; a `Validation` adds that one.
+    """
+    template_for(path)
+    if hasattr(subject, "free_RVs"):
+        subject = as_model(subject)
+    if hasattr(subject, "verdict"):
+        subject, validate, prob = subject.posterior, subject, subject.hdi_prob
+    found = content(subject, as_share(prob, "prob"))
+    found.title = title or found.title
+    if validate is True:
+        validate = as_model(subject).validate(random_seed=0, hdi_prob=prob)
+    return write_page(found, None if validate is False else validate, path)
+
+
+def template_for(path: FilePath) -> str:
+    if (ending := Path(path).suffix.lower()) not in TEMPLATES:
+        raise BayesPPLError(f"Cannot write {path}: a report's name must end in .html or .md.")
+    return TEMPLATES[ending]
+
+
+def write_page(found: Content, check: Any, path: FilePath) -> Path:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bayesppl.reporting", "."),
+        autoescape=jinja2.select_autoescape(["html"]),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(text=markdown_text, image=_image)
+    page = environment.get_template(template_for(path)).render(
+        **vars(found),
+        verdict=None if check is None else check.verdict,
+        meaning="Not checked against MCMC." if check is None else VERDICTS[check.verdict],
+        check=check,
+        version=bayesppl.__version__,
+    )
+    return write_text(path, [page])
+
+
+def _image(figure: Any) -> str:
+    if isinstance(figure, str):
+        return f"data:image/svg+xml;base64,{base64.b64encode(figure.encode()).decode()}"
+    figure.savefig(image := io.BytesIO(), format="png", dpi=130)
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"

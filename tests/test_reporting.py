@@ -1,0 +1,62 @@
+import html.parser
+
+import numpy as np
+import pytest
+
+import bayesppl as bp
+from benchmarks.chains import exact_chains
+
+HOSTILE = ["<script>alert(1)</script>", "$\\nope{$ | [x](http://y) *b*", "{{ 7 * 7 }}"]
+COUNTS = dict(zip(HOSTILE, [1, 5, 9], strict=True))
+ROWS = {"arm": HOSTILE * 2, "won": [1, 0, 1, 1, 0, 0]}
+NET = bp.BayesNet([bp.Node(HOSTILE[0], HOSTILE, table=[0.2, 0.3, 0.5])])
+SUBJECTS = {
+    "groups": lambda: bp.BetaBinomial(COUNTS, 10),
+    "pooled": lambda: bp.HierarchicalBetaBinomial(COUNTS, 10),
+    "arms": lambda: bp.compare_rates(ROWS, "arm", "won", rope=0.1),
+    "shares": lambda: bp.DirichletMultinomial(COUNTS),
+    "net": lambda: NET,
+    "learned": lambda: NET.fit({HOSTILE[0]: HOSTILE}),
+    "classifier": lambda: bp.NaiveBayes().fit({HOSTILE[1]: ROWS["won"]}, ROWS["arm"]),
+    "grid": lambda: bp.grid_posterior(HOSTILE, None, [1, 2, 3]),
+    "validation": lambda: NET.validate(exact_chains(NET, np.random.default_rng(0))),
+}
+
+
+class Tags(html.parser.HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(page)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_pages_are_self_contained_and_labels_stay_text(name, tmp_path):
+    subject = SUBJECTS[name]()
+    page = Tags(bp.report(subject, tmp_path / "r.html").read_text())
+    assert all(label in page.text for label in HOSTILE)
+    assert "script" not in dict(page.tags)
+    sources = [attrs["src"] for _, attrs in page.tags if "src" in attrs]
+    assert sources and all(source.startswith("data:image/") for source in sources)
+    markdown = bp.report(subject, tmp_path / "r.md").read_text()
+    assert "&lt;script&gt;" in markdown and "<script>" not in markdown and "[x](" not in markdown
+
+
+def test_a_small_rate_keeps_its_digits_and_an_unchecked_report_says_so(tmp_path):
+    text = bp.report(bp.BetaBinomial(3, 100_000), tmp_path / "r.md").read_text()
+    assert "0.00400% (95% HDI 0.00071% to 0.00795%)" in text and "Not checked against MCMC" in text
+
+
+def test_bad_requests(tmp_path):
+    with pytest.raises(bp.BayesPPLError, match="must end in"):
+        bp.report(NET, tmp_path / "r.pdf")
+    with pytest.raises(bp.BayesPPLError, match="Cannot report on a list"):
+        bp.report([], tmp_path / "r.md")
+    with pytest.raises(bp.BayesPPLError, match="Cannot write"):
+        bp.report(NET, tmp_path / "missing" / "r.md")
