@@ -1,0 +1,139 @@
+"""The model's own log probability, untransformed, at many points at once and uncompiled."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob import transforms
+from pymc.logprob.basic import conditional_logp
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pytensor.graph import clone_replace, rewrite_graph, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out
+
+from bayesppl.core.inputs import Array
+from bayesppl.core.tabulated import Bounds
+from bayesppl.ppl import transforms as ours
+from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family
+
+BATCH_VALUES = 2**17
+
+
+def bounds_of(reader: Reader, rv: Any) -> Bounds:
+    """Where a sampler can put a variable: its support, narrowed by its transform."""
+    default = _default_transform(rv.owner.op, rv)
+    ends = np.array([_range(reader, rv, x) for x in (default, reader.model.rvs_to_transforms[rv])])
+    return Bounds(float(ends[:, 0].max()), float(ends[:, 1].min()))
+
+
+def _range(reader: Reader, rv: Any, transform: Any) -> tuple[float, float]:
+    if transform is None or isinstance(transform, ours.Standardised):
+        return -np.inf, np.inf
+    if isinstance(transform, transforms.LogOddsTransform | ours.StableLogOdds):
+        return 0, 1
+    if (
+        isinstance(transform, transforms.SimplexTransform | ours.IsometricSimplex)
+        and family(rv) is pm.Dirichlet
+    ):
+        return 0, 1
+    if isinstance(transform, transforms.LogTransform | pm.distributions.transforms.LogExpM1):
+        return 0, np.inf
+    if not isinstance(transform, transforms.IntervalTransform):
+        raise Unreadable(f"{rv.name} has the transform {transform.name!r}, which is not supported")
+    ends = []
+    for given, infinite in zip(transform.args_fn(*rv.owner.inputs), (-np.inf, np.inf), strict=True):
+        try:
+            (end,) = (
+                [infinite] if given is None else np.unique(reader.constant(pt.as_tensor(given)))
+            )
+        except ValueError:  # Unreadable too
+            raise Unreadable(f"the bounds of {rv.name} are not one fixed pair") from None
+        ends.append(end)
+    return ends[0], ends[1]
+
+
+class Batched:
+    """Expressions of some variables, evaluated for a batch of their values on a leading axis."""
+
+    def __init__(self, expressions: Sequence[Any], inputs: Mapping[Any, Any]) -> None:
+        """`inputs` maps each variable to what stands for it in the expressions."""
+        self.inputs = {
+            rv: pt.tensor(dtype=x.dtype, shape=(None, *x.type.shape)) for rv, x in inputs.items()
+        }
+        replacements = {inputs[rv]: batch for rv, batch in self.inputs.items()}
+        self.outputs = vectorize_graph(list(expressions), replacements)
+        self.ndims = [x.ndim for x in expressions]
+        self.step = 2  # until the size of a point's work is known
+
+    def __call__(self, values: Mapping[Any, Array], reduce: Any = None) -> list[Array]:
+        """`reduce` maps the expressions' values to fewer, a slice of the batch at a time."""
+        count, start, found = len(next(iter(values.values()))), 0, []
+        while start < count:
+            size = min(self.step, count - start)
+            known = {
+                x: values[rv][start : start + size].astype(x.dtype) for rv, x in self.inputs.items()
+            }
+            results = [np.asarray(evaluate(output, known)) for output in self.outputs]
+            results = [
+                np.broadcast_to(x, (size, *x.shape[x.ndim - ndim :]))
+                for x, ndim in zip(results, self.ndims, strict=True)
+            ]
+            found.append(reduce(results) if reduce else results)
+            self.step = max(BATCH_VALUES // max(x[0].size for x in results), 1)
+            start += size
+        return [np.concatenate(pieces) for pieces in zip(*found, strict=True)]
+
+
+def stand_ins(variables: Sequence[Any]) -> dict[Any, Any]:
+    return {rv: rv.type(rv.name) for rv in variables}
+
+
+def detached(reader: Reader, expressions: Sequence[Any], values: Mapping[Any, Any]) -> list[Any]:
+    """The expressions with `values` for the free variables and data for the observed ones."""
+    observed = {
+        rv: pt.constant(reader.constant(rv), dtype=rv.dtype) for rv in reader.model.observed_RVs
+    }
+    return clone_replace(list(expressions), {**observed, **values}, rebuild_strict=False)
+
+
+class Density:
+    """The sum of some terms, each a variable or a potential."""
+
+    def __init__(self, reader: Reader, variables: Sequence[Any], terms: Sequence[Any]) -> None:
+        self.values = stand_ins(variables)
+        given = reader.model.rvs_to_values
+        # Observed parents are given too, so that they are read as data.
+        parents = {rv: given[rv] for rv in reader.observed_in(terms)}
+        pairs = {rv: self.values.get(rv, given[rv]) for rv in terms if rv in given}
+        try:
+            logps = conditional_logp(parents | pairs, warn_rvs=False)
+        except (NotImplementedError, RuntimeError, ValueError) as error:
+            raise Unreadable(f"PyMC gives no log probability for it: {error}") from None
+        potentials = detached(reader, [term for term in terms if term not in given], self.values)
+        self.terms = [logps[value] for value in pairs.values()] + potentials
+
+    @cached_property
+    def _batched(self) -> Batched:
+        lenient = in2out(local_check_parameter_to_ninf_switch)
+        terms = rewrite_graph(clone_replace(self.terms), include=(), custom_rewrite=lenient)
+        return Batched(terms, self.values)
+
+    def elements(self, values: Mapping[Any, Array], reduce: Any) -> Array:
+        """`reduce` of the log probabilities of all the terms' elements, shaped (point, element)."""
+
+        def reduced(results: list[Array]) -> list[Array]:
+            with np.errstate(invalid="ignore"):
+                return [reduce(np.hstack([x.reshape(len(x), -1) for x in results]))]
+
+        (found,) = self._batched(values, reduced)
+        return np.where(found < np.inf, found, -np.inf)  # NaN comes of overflow, far out in a tail
+
+    def at(self, point: Mapping[Any, Array]) -> float:
+        known = {self.values[rv]: np.asarray(x, dtype=rv.dtype) for rv, x in point.items()}
+        return float(sum(np.sum(evaluate(term, known), dtype=float) for term in self.terms))
+
+    def __call__(self, values: Mapping[Any, Array]) -> Array:
+        return self.elements(values, lambda logs: logs.sum(axis=1, dtype=float))

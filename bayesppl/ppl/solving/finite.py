@@ -1,0 +1,102 @@
+"""Finite discrete variables, as a Bayes net."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesppl.core.errors import ImpossibleEvidence
+from bayesppl.core.inputs import Array
+from bayesppl.core.law import Discrete
+from bayesppl.core.network import MEMORY_LIMIT, Evidence, Network, Node
+from bayesppl.core.parts import Draws, Joint, Part
+from bayesppl.engines.elimination import Elimination
+from bayesppl.engines.engine import Engine
+from bayesppl.ppl.factors import Factors, Latent, read_factors
+from bayesppl.ppl.graph import Reader
+
+
+def discrete_law(reader: Reader, latent: Latent, probs: Array) -> Discrete:
+    values = tuple(range(latent.lowest, latent.lowest + latent.card))
+    probs = np.reshape(probs, (*latent.shape, latent.card))
+    return Discrete(values, probs, values, coords=reader.coords(latent.rv))
+
+
+class FinitePart(Part):
+    method = "variable elimination"
+
+    def __init__(self, reader: Reader, variables: Sequence[Any], terms: Sequence[Any]) -> None:
+        self.factors = factors = read_factors(reader, variables, terms)
+        self.latents = {latent.rv.name: latent for latent in factors.latents}
+        try:
+            nodes, constant = _as_nodes(factors)
+            seen = Evidence(dict.fromkeys(range(len(factors.cards), len(nodes)), 0))
+            self.inference = Elimination(Engine(Network.of(nodes)), seen, MEMORY_LIMIT)
+            marginals = list(self.inference.marginals().values())
+        except ImpossibleEvidence:
+            name = variables[0].name
+            raise ImpossibleEvidence(
+                f"The observations that bear on {name} have probability 0."
+            ) from None
+        self.log_evidence = self.inference.log_evidence + constant
+        self.laws = {
+            name: discrete_law(reader, latent, np.array([marginals[e] for e in latent.elements]))
+            for name, latent in self.latents.items()
+        }
+
+    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+        drawn = self.inference.draw(size, rng)
+        return {
+            name: np.stack([drawn[str(e)] for e in x.elements], -1).reshape(size, *x.shape)
+            + x.lowest
+            for name, x in self.latents.items()
+        }
+
+    def log_density(self, draws: Draws) -> Array:
+        columns = [draws[n].reshape(len(draws[n]), -1) - x.lowest for n, x in self.latents.items()]
+        states, logs = np.hstack(columns).T, self.factors.logs()
+        terms = (
+            logs[f.offset + sum(stride * states[v] for v, stride in f.scope)]
+            for f in self.factors.factors
+        )
+        return sum(terms) - self.log_evidence
+
+    def dependence(self) -> Iterator[Joint]:
+        places = [(name, i) for name, x in self.latents.items() for i in range(len(x.elements))]
+        for joint in self.inference.dependence():
+            yield Joint(tuple(places[int(name)] for name, _ in joint.elements), joint.probs)
+
+
+def _as_nodes(factors: Factors) -> tuple[list[Node], float]:
+    """A node for each element, then an observed child for each other scope; and the log of the
+    factor by which their product falls short."""
+    logs, cards = factors.logs(), factors.cards
+    own: dict[int, Node] = {}
+    merged: dict[tuple[int, ...], Array] = {}
+    for factor in factors.factors:
+        scope = [v for v, _ in factor.scope]
+        order = sorted(
+            range(len(scope)), key=lambda axis: (scope[axis] == factor.child, scope[axis])
+        )
+        table, key = (
+            factors.table(factor, logs).transpose(order),
+            tuple(scope[axis] for axis in order),
+        )
+        if factor.child >= 0 and np.abs(np.exp(table).sum(axis=-1) - 1).max() < 1e-6:
+            *parents, name = map(str, key)
+            own[factor.child] = Node(name, range(cards[factor.child]), parents, np.exp(table))
+        else:
+            merged[key] = merged.get(key, 0) + table
+    nodes = [
+        own.get(v) or Node(str(v), range(n), table=np.full(n, 1 / n)) for v, n in enumerate(cards)
+    ]
+    constant = sum(np.log(n) for v, n in enumerate(cards) if v not in own)
+    for key, table in merged.items():
+        if table.max() == -np.inf:
+            raise ImpossibleEvidence
+        weights = np.exp(table - table.max())
+        nodes.append(
+            Node(str(len(nodes)), (0, 1), [*map(str, key)], np.stack([weights, 1 - weights], -1))
+        )
+        constant += table.max()
+    return nodes, float(constant)
