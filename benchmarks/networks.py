@@ -42,7 +42,12 @@ def race(ours, peer, cases):
         start = time.perf_counter()
         found = ours(case)
         middle = time.perf_counter()
-        expected = peer(case)
+        try:
+            expected = peer(case)
+        except Exception as error:
+            if "bad_alloc" not in str(error):
+                raise
+            return middle - start, np.inf
         times += middle - start, time.perf_counter() - middle
         done += 1
         for a, b in zip(found, expected, strict=True):
@@ -102,7 +107,10 @@ def jobs(corpus, name, folder):
 
 
 def cell(times):
-    return f"{duration(times[0])}, {ratio(times[1] / times[0])}" if times is not None else ""
+    if times is None:
+        return ""
+    peer = "pyAgrum runs out of memory" if np.isinf(times[1]) else ratio(times[1] / times[0])
+    return f"{duration(times[0])}, {peer}"
 
 
 def speed(corpus, names, folder):
@@ -111,7 +119,7 @@ def speed(corpus, names, folder):
         results.append(jobs(corpus, name, folder))
         yield [name, *(cell(results[-1].get(job)) for job in ("all", "one", "first", "batch"))]
     ratios = (
-        [r[job][1] / r[job][0] for r in results if job in r]
+        [r[job][1] / r[job][0] for r in results if job in r and np.isfinite(r[job][1])]
         for job in ("all", "one", "first", "batch")
     )
     yield ["**geometric mean**", *(ratio(gmean(x)) if x else "" for x in ratios)]

@@ -12,7 +12,9 @@ import pymc as pm
 
 import bayesppl as bp
 from benchmarks.timing import duration, megabytes, peak_memory, ratio, show, timed
-from tests.ppl.test_solving import bioassay, eight_schools, posteriordb_model
+from models.bioassay import build as bioassay
+from models.eight_schools import build as eight_schools
+from tests.ppl.test_solving import posteriordb_model
 from tests.support import QUIET, corpus_case
 
 

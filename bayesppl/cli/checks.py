@@ -63,7 +63,7 @@ def validate(
 
 
 def _built(file: Path) -> Any:
-    import bayesppl.core.stacks  # noqa: F401  (before the file imports PyMC, to keep ArviZ quiet)
+    import bayesppl.ppl  # noqa: F401  (before the file imports PyMC, to keep that quiet)
 
     sys.path.insert(0, str(file.resolve().parent))  # as Python does for a script
     try:

@@ -182,14 +182,14 @@ def classify(
     from bayesppl.display.numbers import chance, listing
     from bayesppl.display.tables import Table
     from bayesppl.io.columns import check_labels, convert, guess_kind
-    from bayesppl.io.tables import open_table
+    from bayesppl.io.tables import open_table, trimmed
 
     output, chosen = (
         Output([train, predict], validate, report, csv, as_json, seed),
         pairs(kind, "--kind"),
     )
     with open_table(train, [target, *chosen]) as table:
-        rows = table.df().astype("string").dropna(how="all")
+        rows = trimmed(table)
         labels = rows.pop(target)
         for row in labels.index[labels.isna()]:
             raise bp.BayesPPLError(
@@ -203,7 +203,7 @@ def classify(
         x = pd.DataFrame({name: convert(rows[name], own, decimal) for name, own in kinds.items()})
         model = bp.NaiveBayes(kinds, estimate=estimate, alpha=alpha).fit(x, labels)
     with open_table(predict, list(kinds)) as table:
-        rows = table.df().astype("string").dropna(how="all")
+        rows = trimmed(table)
         new = pd.DataFrame({name: convert(rows[name], own, decimal) for name, own in kinds.items()})
         probs = model.predict_proba(new)
 

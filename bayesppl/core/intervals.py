@@ -83,9 +83,9 @@ def narrowest_interval(ppf: Callable[[Array], Array], shape: tuple[int, ...], pr
     """The shortest interval of any law, by searching ever finer over the mass to its left."""
     steps = np.linspace(0, 1, 33).reshape(-1, *[1] * len(shape))
     start, stop = np.zeros(shape), np.full(shape, 1 - prob)
-    for _ in range(5):
+    for _ in range(4):
         below = start + steps * (stop - start)
-        ends = np.stack([ppf(below), ppf(np.minimum(below + prob, 1))])
+        ends = ppf(np.stack([below, np.minimum(below + prob, 1)]))
         best = np.argmin(ends[1] - ends[0], axis=0)[None]
         start, stop = (
             np.take_along_axis(below, np.clip(best + side, 0, len(steps) - 1), axis=0)[0]

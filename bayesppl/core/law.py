@@ -78,15 +78,19 @@ class Law(Marginal):
         taken: Any = {name: np.ravel(getattr(self, name))[index] for name in self.parameters}
         return replace(self, coords={}, **taken)
 
-    def mean(self) -> Any:
+    def _moment(self, order: int) -> Any:
+        """For a law that finds them together: the mean (0), variance (1) or kurtosis (2)."""
         raise NotImplementedError
+
+    def mean(self) -> Any:
+        return self._moment(0)
 
     def var(self) -> Any:
-        raise NotImplementedError
+        return self._moment(1)
 
     def kurtosis(self) -> Any:
-        """Excess kurtosis: infinite where the fourth moment is."""
-        raise NotImplementedError
+        """Excess kurtosis: infinite where the fourth moment is, and NaN where it is unknown."""
+        return self._moment(2)
 
     def mode(self) -> Any:
         return plain(np.mean(self.hdi(1e-3), axis=0))

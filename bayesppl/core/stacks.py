@@ -3,6 +3,7 @@
 Import it before either library: ArviZ 0.x announces its successor with a warning on import.
 """
 
+import logging
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -32,6 +33,12 @@ def group(data: Any, name: str) -> xr.Dataset | None:
 @contextmanager
 def quiet_pytensor() -> Iterator[None]:
     """PyTensor 2 warns of a missing BLAS or C compiler, neither of which our samplers use."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
-        yield
+    logger = logging.getLogger("pytensor.configdefaults")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
+            yield
+    finally:
+        logger.setLevel(level)

@@ -100,15 +100,6 @@ class Tabulated(Law):
     def _moment(self, order: int) -> Any:
         return plain(self.moments[order, np.asarray(self.rows, dtype=int)])
 
-    def mean(self) -> Any:
-        return self._moment(0)
-
-    def var(self) -> Any:
-        return self._moment(1)
-
-    def kurtosis(self) -> Any:
-        return self._moment(2)
-
     def _piece(self, table: Array, values: Any) -> tuple[Array, ...]:
         """The piece that holds each value: its start and width, and its cubic's coefficients."""
         length = table.shape[1]

@@ -30,8 +30,10 @@ def plot_comparison(
         for axes, quantity in zip(all_axes, shown, strict=True):
             law, draws = panel(quantity)
             rows = table[table["quantity"] == quantity]
-            if hasattr(law, "states"):
-                _bars(axes, law, draws)
+            if law is None:  # a dependence, of which the worst statistic is all there is
+                _bars(axes, [""], rows["exact"], rows["sampled"], rows["statistic"].iloc[0])
+            elif hasattr(law, "states"):
+                _state_bars(axes, law, draws)
             else:
                 _densities(axes, law, draws[np.isfinite(draws)], rows.set_index("statistic"), prob)
             outcome = rows["outcome"].iloc[0]
@@ -42,14 +44,18 @@ def plot_comparison(
     return figure
 
 
-def _bars(axes: Any, law: Any, draws: Any) -> None:
+def _state_bars(axes: Any, law: Any, draws: Any) -> None:
     sampled = np.array([np.mean(draws == code) for code in law.codes or range(len(law.states))])
     at = figures.top_states(np.maximum(law.probs, sampled))
-    y = np.arange(len(at))
-    axes.barh(y - 0.2, law.probs[at], 0.4, color=EXACT, label="exact")
-    axes.barh(y + 0.2, sampled[at], 0.4, color=SAMPLED, label="sampled")
-    axes.set_yticks(y, [label(law.states[i], 20) for i in at])
-    axes.set_xlabel("probability")
+    _bars(axes, [law.states[i] for i in at], law.probs[at], sampled[at], "probability")
+
+
+def _bars(axes: Any, names: Sequence[Any], exact: Any, sampled: Any, statistic: str) -> None:
+    y = np.arange(len(names))
+    axes.barh(y - 0.2, exact, 0.4, color=EXACT, label="exact")
+    axes.barh(y + 0.2, sampled, 0.4, color=SAMPLED, label="sampled")
+    axes.set_yticks(y, [label(name, 20) for name in names])
+    axes.set_xlabel(label(statistic))
     axes.invert_yaxis()
 
 

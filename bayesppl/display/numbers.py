@@ -17,7 +17,8 @@ def number(value: float, width: float | None = None) -> str:
     digits = 4
     if width and math.isfinite(width):
         digits = min(max(magnitude - math.floor(math.log10(abs(width))) + 3, 2), 15)
-    if -5 <= magnitude < 12:
+    # The ends of one interval are written alike, unless one is vanishingly small.
+    if -5 <= magnitude < 12 or (-9 <= magnitude < 0 and width and width > 1e-5):
         return f"{value:.{max(digits - magnitude - 1, 0)}f}"
     return f"{value:.{digits - 1}e}"
 

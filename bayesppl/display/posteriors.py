@@ -42,6 +42,7 @@ def _states(axes: Any, name: str, law: Any) -> None:
         axes.set(xlabel="state", ylabel="element")
     elif len(law.states) > 12 and np.array(law.states).dtype.kind in "iuf":
         axes.vlines(law.states, 0, law.probs, color=EXACT)
+        axes.set_ylim(0, None)
         axes.set_ylabel("probability")
     else:
         at = top_states(law.probs)

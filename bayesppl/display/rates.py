@@ -66,7 +66,8 @@ def plot_shrinkage(
             axes.scatter(trials, raw, color=SAMPLED, label="on its own", **dots)
             axes.scatter(trials, law.mean(), color=EXACT, label="pooled", **dots)
             axes.axhline(centre, **style)
-            axes.set(xscale="log", xlabel="trials", ylabel="rate")
+            wide = trials.max() > 30 * max(trials.min(), 1)
+            axes.set(xscale="log" if wide else "linear", xlabel="trials", ylabel="rate")
         axes.set_title("Small groups move furthest towards the population mean")
         figure.legend(loc="outside lower center", ncols=3)
     return figure

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 MOST_ROWS = 30
+WIDTH = 140
 
 
 def plain_text(text: str) -> str:
@@ -34,9 +35,16 @@ class Table:
     def text(self) -> str:
         cells = [[plain_text(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        # Columns that pass the width of a terminal continue below, beside the first again.
+        blocks: list[list[int]] = [[]]
+        for column in range(1, len(widths)):
+            if blocks[-1] and sum(widths[i] + 2 for i in (0, *blocks[-1], column)) > WIDTH:
+                blocks.append([])
+            blocks[-1].append(column)
         lines = [
-            "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
-            for first, *rest in cells
+            "  ".join([row[0].ljust(widths[0]), *(row[i].rjust(widths[i]) for i in block)]).rstrip()
+            for block in blocks
+            for row in cells
         ]
         return "\n".join([plain_text(self.title), *lines, *map(plain_text, self._notes)])
 

@@ -95,15 +95,6 @@ class BetaMixture(Law):
 
         return by_row(self.rows, 0, moment)
 
-    def mean(self) -> Any:
-        return self._moment(0)
-
-    def var(self) -> Any:
-        return self._moment(1)
-
-    def kurtosis(self) -> Any:
-        return self._moment(2)
-
     def logpdf(self, x: Any) -> Any:
         with np.errstate(divide="ignore"):
             return plain(np.log(self._each(x, Beta.pdf)))

@@ -51,16 +51,18 @@ def climb(logp: LogDensity, start: Array, known: Sequence[Peak]) -> tuple[Peak, 
         basis, step = basis @ axes * scales, slope @ axes * scales
         heights = logp(tried := x + np.outer(lengths, basis @ step))
         x = tried[heights.argmax()]
-        if heights.max() - values[0] < 1e-3 and 0.3 < curvatures.min() <= curvatures.max() < 3:
-            return Peak(x, basis, heights.max()), True
         if not 1e-13 * np.abs(x).max() < np.abs(basis).max() < 1e30:
             break
-        if heights.max() - values[0] < 1e-3 and curvatures.min() < 0:  # a saddle: step off it
-            x = x + basis[:, 0]
-        # Where the top is flat, the scale is the distance at which the density does fall.
-        reach = logp(x + 3 * np.vstack([basis.T, -basis.T])) - heights.max()
-        if heights.max() - values[0] < 1e-3 and reach.max() < -2:
+        if heights.max() - values[0] > 1e-3:
+            continue
+        # At a top the basis fits the curvature; or, if the top is flat, spans the density's fall.
+        if curvatures.max() < 3 and (
+            curvatures.min() > 0.3
+            or logp(x + 3 * np.vstack([basis.T, -basis.T])).max() < heights.max() - 2
+        ):
             return Peak(x, basis, heights.max()), True
+        if curvatures.min() < 0:  # a saddle: step off it
+            x = x + basis[:, 0]
     return Peak(x, basis, logp(x[None])[0]), False
 
 

@@ -21,11 +21,11 @@ RATE_TOLERANCE = 1e-3  # of a group's law, in its standard deviations
 BATCH_VALUES = 2**18
 
 
-def _log_rising(base: Array, counts: Array) -> Array:
+def _log_rising(base: Array, values: Array, repeats: Array) -> Array:
     """Σ log Γ(base + count) − log Γ(base) over the counts, with its digits kept for a huge base."""
-    values, repeats = np.unique(counts[counts > 0], return_counts=True)
     total = np.empty(len(base))
-    for some in np.array_split(np.arange(len(base)), len(base) * len(values) // BATCH_VALUES + 1):
+    step = BATCH_VALUES // max(len(values), 1) + 1
+    for some in (np.arange(i, min(i + step, len(base))) for i in range(0, len(base), step)):
         small, large = some[base[some] < 1e3], some[~(base[some] < 1e3)]
         a = base[small]
         total[small] = (
@@ -50,6 +50,8 @@ class Pooled(Part):
     def __init__(self, successes: Array, trials: Array, coords: Coords, textbook: bool) -> None:
         self.successes, self.failures = successes, trials - successes
         self.coords, self.textbook = coords, textbook
+        counts = (self.successes, self.failures, trials)
+        self._counts = [np.unique(x[x > 0], return_counts=True) for x in counts]
         overall = (successes.sum() + 0.5) / (trials.sum() + 1)
         starts = np.c_[np.arange(-2.0, 22, 2), np.full(12, special.logit(overall))]
         self.quadrature = found = integrate(self._logp, starts)
@@ -76,10 +78,10 @@ class Pooled(Part):
             logs = (
                 prior
                 + log_variance
-                + _log_rising(a, self.successes)
-                + _log_rising(b, self.failures)
+                + _log_rising(a, *self._counts[0])
+                + _log_rising(b, *self._counts[1])
             )
-            logs -= _log_rising(a + b, self.successes + self.failures)
+            logs -= _log_rising(a + b, *self._counts[2])
         return np.where(np.isfinite(logs), logs, -np.inf)
 
     @cached_property

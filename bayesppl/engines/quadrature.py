@@ -63,13 +63,13 @@ class Grid:
         """The log integral, then the means and sds in this grid's units; from every other point
         along the axis `skip`, if one is given."""
         some = tuple(slice(None, None, 1 + (i == skip)) for i in range(self.logs.ndim))
-        weights = np.exp(self.logs[some] - self.logs.max()).ravel()
+        weights = np.exp(self.logs[some] - self.logs.max())
         # On the even scale, whose moments exist however heavy the tails.
-        v = np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1)[some].reshape(
-            len(weights), -1
-        )
-        mean = weights @ v / weights.sum()
-        sd = np.sqrt(weights @ (v - mean) ** 2 / weights.sum())
+        mean, sd = [], []
+        for i, (v, own) in enumerate(zip(self.axes, some, strict=True)):
+            shares = np.moveaxis(weights, i, 0).reshape(len(v[own]), -1).sum(axis=1) / weights.sum()
+            mean.append(shares @ v[own])
+            sd.append(np.sqrt(shares @ (v[own] - mean[-1]) ** 2))
         return np.array([self.logs.max() + np.log(weights.sum() * (1 + (skip >= 0))), *mean, *sd])
 
 
@@ -96,7 +96,8 @@ def _converged(logp: LogDensity, peak: Peak, first: int) -> tuple[Grid, float]:
     grid = replace(grid, axes=trimmed).refined(logp, range(len(axes)))
     while True:
         # The change from the coarser rule bounds that rule's error, and so this finer one's.
-        changes = [np.abs(grid.summary(i) - grid.summary()).max() for i in range(len(axes))]
+        full = grid.summary()
+        changes = [np.abs(grid.summary(i) - full).max() for i in range(len(axes))]
         if max(changes) < TOLERANCE:
             return grid, max(changes)
         grid = grid.refined(logp, [i for i, change in enumerate(changes) if change >= TOLERANCE])

@@ -38,7 +38,7 @@ def sum_counts(
     values: Array,
     columns: Array | None,
     starts: Array,
-    threshold: float,
+    threshold: float | None,
     y: Array,
     weights: Array,
     sums: Array,
@@ -86,21 +86,22 @@ def sum_categories(codes: Array, offsets: Array, y: Array, weights: Array, count
                 total[u(offsets[j] + int(row[j]))] += weight
 
 
-@kernel(inline="always")
-def _amount(value: float, threshold: float) -> float:
-    """1 above the threshold and 0 otherwise; or, if that is NaN, the value. A blank is 0."""
-    return (
-        (value > threshold) * 1.0
-        if threshold == threshold
-        else value * 1.0
-        if value == value
-        else 0.0
-    )
+@kernel
+def _amount(value: float, threshold: float | None) -> float:
+    """1 above the threshold and 0 otherwise; or, with none, the value. A blank is 0."""
+    if threshold is None:
+        return value * 1.0 if value == value else 0.0
+    return (value > threshold) * 1.0
 
 
 @kernel(fastmath={"contract"})
 def add_linear(
-    values: Array, columns: Array, starts: Array, threshold: float, slopes: Array, scores: Array
+    values: Array,
+    columns: Array,
+    starts: Array,
+    threshold: float | None,
+    slopes: Array,
+    scores: Array,
 ) -> None:
     """Adds value × slopes[column] for a sparse matrix. Four at a time, so cache misses overlap."""
     for i in range(len(scores)):
@@ -131,13 +132,18 @@ def _add_rows(table: Array, rows: Array, count: int, scores: Array, i: int) -> N
 @kernel
 def add_rising(
     values: Array, columns: Array | None, starts: Array, base: Array, table: Array, scores: Array
-) -> None:
-    """Adds log Γ(base + value) − log Γ(base). `table` holds it for each column's small counts."""
+) -> Array:
+    """Adds log Γ(base + value) − log Γ(base), and returns each row's total of the values.
+
+    `table` holds that difference for each column's small counts.
+    """
+    totals = np.zeros(len(scores))
     depth, rows = len(table) // len(base), np.empty(len(base), np.uint64)
     for i in range(len(scores)):
-        start, count = starts[i], 0
+        start, count, total = starts[i], 0, 0.0
         for k in range(start, starts[i + 1]):
             j, value = u(k - start if columns is None else columns[u(k)]), values[u(k)]
+            total += _amount(value, None)
             if value < depth and value == int(value):
                 rows[u(count)] = j * u(depth) + u(int(value))
                 count += 1
@@ -145,6 +151,8 @@ def add_rising(
                 for c in range(scores.shape[1]):
                     scores[i, c] += math.lgamma(base[j, c] + value) - math.lgamma(base[j, c])
         _add_rows(table, rows, count, scores, i)
+        totals[i] = total
+    return totals
 
 
 @kernel

@@ -25,6 +25,10 @@ def _text(value: Any) -> str:
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", str(value).strip().casefold())
 
 
+def _stripped(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
+
+
 def read_count(value: Any) -> float:
     """NaN for a blank."""
     text = _text(value)
@@ -134,7 +138,7 @@ def tally(data: Any, keys: Sequence[str], outcomes: Outcomes, first_row: int = 0
     else:
         hits, tries = parsed(outcomes.outcome, outcomes._flag), np.ones(len(distinct))
         if outcomes.success is not None:
-            failures = ordered(distinct[outcomes.outcome][hits == 0].tolist())
+            failures = ordered(distinct[outcomes.outcome][hits == 0].astype(object).map(_stripped))
             if len(failures) > 1 and not np.any(hits == 1):
                 raise unknown("success", outcomes.success, failures, f"in {outcomes.outcome!r}")
     return _summed(distinct, keys, hits, tries, failures)
@@ -143,7 +147,7 @@ def tally(data: Any, keys: Sequence[str], outcomes: Outcomes, first_row: int = 0
 def _summed(
     distinct: pd.DataFrame, keys: Sequence[str], hits: Any, tries: Any, failures: Any
 ) -> Tally:
-    coded = [factorize(distinct[key]) for key in keys]
+    coded = [factorize(distinct[key].astype(object).map(_stripped)) for key in keys]
     codes = np.array([codes for codes, _ in coded], dtype=int).reshape(len(keys), len(distinct)).T
     named, repeats = (codes >= 0).all(axis=1), distinct[ROWS].to_numpy(dtype=float)
     used = named & ~np.isnan(hits + tries)

@@ -38,7 +38,7 @@ def _quoted(name: str) -> str:
 
 @contextmanager
 def open_table(path: FilePath, needed: Sequence[str]) -> Iterator[Any]:
-    """A lazy table of trimmed text, in which the `needed` columns have exactly those names.
+    """A lazy table of text, in which the `needed` columns have exactly those names.
 
     Errors inside the block get the file's name.
     """
@@ -54,8 +54,7 @@ def open_table(path: FilePath, needed: Sequence[str]) -> Iterator[Any]:
                 table = _with_header(connection, _without_empty_lines(file, Path(folder)), needed)
             names = {_key(name): name for name in needed}
             cells = (
-                f"nullif(trim(CAST({_quoted(c)} AS VARCHAR), ' \t\r\u00a0'), '') "
-                f"AS {_quoted(names.get(_key(c), c.strip()))}"
+                f"CAST({_quoted(c)} AS VARCHAR) AS {_quoted(names.get(_key(c), c.strip()))}"
                 for c in table.columns
             )
             yield table.project(", ".join(cells))
@@ -64,6 +63,12 @@ def open_table(path: FilePath, needed: Sequence[str]) -> Iterator[Any]:
         raise BayesPPLError(f"{path}: {cause[:400]}") from None
     except BayesPPLError as error:
         raise type(error)(f"{path}: {error}") from None
+
+
+def trimmed(table: Any) -> pd.DataFrame:
+    """A whole table in memory, without outer spaces or empty rows. The index counts all rows."""
+    cells = table.df().astype("string").apply(lambda column: column.str.strip())
+    return cells.mask(cells.fillna("") == "").dropna(how="all")
 
 
 def _without_empty_lines(file: Path, folder: Path) -> Path:
@@ -115,8 +120,8 @@ def _with_header(connection: Any, file: Path, needed: Sequence[str]) -> Any:
     missing = next((name for key, name in wanted.items() if key not in map(_key, best[1])), None)
     if missing is None:
         raise Ragged("its header is repeated as a row.")
-    error = unknown("column", missing, best[1])
-    raise error if is_parquet else Ragged(str(error))
+    absent = unknown("column", missing, best[1])
+    raise absent if is_parquet else Ragged(str(absent))
 
 
 def write_csv(table: pd.DataFrame, path: FilePath) -> Path:

@@ -1,3 +1,6 @@
 """All that touches PyMC: model builders, graph readers and samplers."""
 
-import bayesppl.core.stacks  # noqa: F401  (before PyMC, to import ArviZ quietly)
+from bayesppl.core.stacks import quiet_pytensor
+
+with quiet_pytensor():
+    import pytensor  # noqa: F401  (here first, so that it loads quietly)

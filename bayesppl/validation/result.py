@@ -111,14 +111,17 @@ class Validation(Tabular):
         for quantity in quantities:
             if quantity not in elements and quantity not in self.draws:
                 raise unknown("quantity", quantity, elements)
-        wanted = [
-            label
-            for label in dict.fromkeys(self.table["quantity"])
-            if label in elements
-            and (not quantities or label in quantities or elements[label][0] in quantities)
-        ]
+        outcomes = self.table.drop_duplicates("quantity").set_index("quantity")["outcome"]
+        if quantities:
+            wanted = [
+                x for x, (name, _) in elements.items() if x in quantities or name in quantities
+            ]
+        else:  # with any dependence that failed
+            wanted = [x for x, outcome in outcomes.items() if x in elements or outcome != "agree"]
 
-        def panel(label: str) -> tuple[Any, Array]:
+        def panel(label: str) -> tuple[Any, Array | None]:
+            if label not in elements:
+                return None, None
             name, i = elements[label]
             x = self.draws[name]
             return self.posterior[name].take(i), x.reshape(x.shape[0] * x.shape[1], -1)[:, i]

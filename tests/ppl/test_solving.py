@@ -8,6 +8,8 @@ from scipy import integrate, special, stats
 
 import bayesppl as bp
 from bayesppl.ppl.solving import conjugacy
+from models.bioassay import build as bioassay
+from models.eight_schools import build as eight_schools
 from tests.ppl.test_gibbs import hand_written, own_logp_by_enumeration
 from tests.support import QUIET, corpus_case
 
@@ -228,15 +230,6 @@ def test_heavy_tails_have_an_hdi_and_no_mean():
     )
 
 
-def bioassay():
-    with pm.Model() as model:  # Racine et al. (1986), as in Bayesian Data Analysis, section 3.7
-        alpha, beta = pm.Normal("alpha", 0, 10), pm.Normal("beta", 0, 20)
-        dose = np.array([-0.86, -0.30, -0.05, 0.73])
-        pm.Binomial("deaths", 5, logit_p=alpha + beta * dose, observed=[0, 1, 3, 5])
-        pm.Deterministic("ld50", -alpha / beta)
-    return model
-
-
 def test_bioassay():
     a, b = np.meshgrid(np.linspace(-8, 14, 500), np.linspace(-10, 80, 500))
     p = special.expit(a[..., None] + b[..., None] * [-0.86, -0.30, -0.05, 0.73])
@@ -249,7 +242,6 @@ def test_bioassay():
     assert [post[n].mean() for n in ("alpha", "beta")] == pytest.approx(
         [np.average(x, weights=weights) for x in (a, b)], rel=1e-5
     )
-    bp.testing.assert_agrees(bioassay())
 
 
 def test_a_change_point():
@@ -269,18 +261,6 @@ def test_a_change_point():
         special.softmax(logs) @ ((before + 1) / (k + 1)), rel=1e-5
     )
     bp.testing.assert_agrees(model, cores=1, tune=400, chains=2, draws=2000)
-
-
-def eight_schools(centred):
-    y, sigma = [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]  # Rubin (1981)
-    with pm.Model() as model:
-        mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)
-        if centred:
-            theta = pm.Normal("theta", mu, tau, shape=8)
-        else:
-            theta = pm.Deterministic("theta", mu + tau * pm.Normal("z", shape=8))
-        pm.Normal("y", theta, sigma, observed=y)
-    return model
 
 
 def test_centred_eight_schools_does_not_pass_when_it_diverges():

@@ -32,9 +32,9 @@ class Linear(Likelihood):
         return x.numbers(columns, least=0)
 
     @classmethod
-    def _threshold(cls, settings: Settings) -> float:
-        """Above which a value counts as 1. NaN leaves the values as they are."""
-        return np.nan
+    def _threshold(cls, settings: Settings) -> float | None:
+        """Above which a value counts as 1, if the values are flags."""
+        return None
 
     @classmethod
     def _tally(cls, values: Any, rows: Labelled, settings: Settings) -> tuple[Array, Array]:
@@ -91,7 +91,7 @@ class Linear(Likelihood):
         if not isinstance(x, np.ndarray):
             tallies.add_linear(x.data, x.indices, x.indptr, threshold, slopes, scores)
             if if_blank is not None and np.isnan(x.data.sum()):
-                tallies.add_linear(np.isnan(x.data), x.indices, x.indptr, np.nan, if_blank, scores)
+                tallies.add_linear(np.isnan(x.data), x.indices, x.indptr, None, if_blank, scores)
             return
         for some, block in tallies.row_blocks(x):
             amounts, blank = self._amounts(block)
@@ -102,7 +102,7 @@ class Linear(Likelihood):
     def _amounts(self, x: Array) -> tuple[Array, Array | None]:
         """Dense values as they count, with 0 for a blank; and where the blanks are, if any."""
         blank = np.isnan(x) if x.dtype.kind == "f" and np.isnan(x.min()) else None
-        if not np.isnan(threshold := self._threshold(self.settings)):
+        if (threshold := self._threshold(self.settings)) is not None:
             return (x > threshold).astype(float), blank
         return x.astype(float, copy=False) if blank is None else np.where(blank, 0, x), blank
 
@@ -201,9 +201,10 @@ class Counted(Linear):
     def _rising(self) -> tuple[Array, Array]:
         return _rising_table(self.shape.T, TABLE_ENTRIES)
 
-    def _add_rising(self, x: Any, scores: Array) -> None:
-        for some, entries in tallies.entries(x):
-            tallies.add_rising(*entries, *self._rising, scores[some])
+    def _add_rising(self, x: Any, scores: Array) -> Array:
+        """Returns each row's total count."""
+        parts = tallies.entries(x)
+        return np.concatenate([tallies.add_rising(*e, *self._rising, scores[r]) for r, e in parts])
 
     def _gamma_terms(self, amounts: Array) -> Any:
         return special.gammaln(self.shape + amounts) - special.gammaln(self.shape)
@@ -277,12 +278,7 @@ class Multinomial(Counted):
         if not predictive:
             super().add_scores(x, predictive, scores)
             return
-        self._add_rising(x, scores)
-        lengths = x @ np.ones(x.shape[1])
-        if np.isnan(lengths).any():
-            x = x.copy()
-            np.nan_to_num(x.data if sparse.issparse(x) else x, copy=False)
-            lengths = x @ np.ones(x.shape[1])
+        lengths = self._add_rising(x, scores)
         starts = np.arange(len(lengths) + 1)
         fall = np.zeros(scores.shape)
         tallies.add_rising(lengths, None, starts, *self._rising_total, fall)

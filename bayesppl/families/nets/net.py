@@ -1,7 +1,7 @@
 """A Bayes net with known tables, and any evidence on it."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -78,6 +78,9 @@ class BayesNet(Structure, Model):
 
     def __contains__(self, name: object) -> bool:
         return name in self._network.index
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._network.index)
 
     @property
     def evidence(self) -> dict[str, Hashable]:

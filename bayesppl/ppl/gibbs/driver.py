@@ -1,15 +1,14 @@
 """Blocked Gibbs on a whole model, without PyMC's sampling loop, whose start-up is slow."""
 
 import os
-import time
+import sys
 import warnings
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pymc as pm
+from tqdm import tqdm
 
 from bayesppl.core.inputs import Array
 from bayesppl.ppl.factors import Factors, read_factors
@@ -95,36 +94,16 @@ def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array
                 tables[number, t] = probabilities[: tables.shape[2]]
 
     cores = min(options.cores or os.cpu_count() or 1, options.chains)
-    with ThreadPoolExecutor(cores) as pool, _progress(options, tune) as report:
+    with ThreadPoolExecutor(cores) as pool, _progress(options, tune + options.draws) as bar:
         for first in range(-tune, options.draws, step):
             last = min(first + step, options.draws)
             for done in [pool.submit(advance, n, first, last) for n in range(options.chains)]:
                 done.result()
-            report(last + tune)
+            bar.update(last - first)
 
 
-@contextmanager
-def _progress(options: Options, tune: int) -> Iterator[Callable[[int], None]]:
-    """A bar that appears once a run has taken half a second."""
-    started, bars = time.monotonic(), list[Any]()
-
-    def report(done: int) -> None:
-        if options.progressbar and not bars and time.monotonic() - started > 0.5:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            console = Console(stderr=True)
-            shown = console.is_terminal or console.is_jupyter
-            bars.append(
-                Progress(console=console, transient=True, auto_refresh=False, disable=not shown)
-            )
-            bars[0].add_task(f"Sampling {options.chains} chains", total=tune + options.draws)
-            bars[0].start()
-        for bar in bars:
-            bar.update(bar.task_ids[0], completed=done, refresh=True)
-
-    try:
-        yield report
-    finally:
-        for bar in bars:
-            bar.live.stop()
+def _progress(options: Options, sweeps: int) -> Any:
+    """A bar that appears, in a terminal or a notebook, once a run has taken half a second."""
+    shown = options.progressbar and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    title = f"Sampling {options.chains} chains"
+    return tqdm(total=sweeps, desc=title, unit=" draws", delay=0.5, leave=False, disable=not shown)
