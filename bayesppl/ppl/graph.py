@@ -64,6 +64,9 @@ _QUICK: dict[type, Any] = {
 def perform(node: Any, inputs: list[Any]) -> list[Any]:
     if isinstance(node.op, CheckParameterValue):  # PyMC makes this a log probability of -inf
         return [np.where(all(inputs[1:]), inputs[0], -np.inf)]
+    if isinstance(node.op, Elemwise) and node.outputs[0].dtype.startswith("float"):
+        # NumPy would take the log of an 8-bit constant, such as a sigma of 2, in 16-bit floats.
+        inputs = [np.asarray(x, dtype=float) for x in inputs]
     if quick := _QUICK.get(type(scalar_op(node.outputs[0]))):
         with np.errstate(all="ignore"):
             return [np.asarray(quick(*inputs), dtype=node.outputs[0].dtype)]

@@ -297,7 +297,7 @@ def test_posteriordb(corpus):
         post = bp.exact(posteriordb_model(corpus, name))
         for label, row in reference.items():
             variable, _, index = label.rstrip("]").partition("[")
-            law = post[variable][int(index) - 1] if index else post[variable]
+            law = post[variable].take(int(index) - 1) if index else post[variable]
             assert law.mean() == pytest.approx(row["mean"], abs=3.5 * row["mcse_mean"]), (
                 name,
                 label,
