@@ -127,7 +127,7 @@ class _Gap:
             weights *= np.exp(_log_density(*self.shapes[1], t)) / self.scales[1]
             # The arm's rate and its complement, each from its own side.
             x = special.expit(t) * factor + shift
-            rest = special.expit(-t) * factor + (1 - factor - shift)
+            rest = np.where(factor > 2, 1 - x, special.expit(-t) * factor + (1 - factor - shift))
             inside = (x > 0) & (rest > 0)
             odds = np.where(inside, np.log(x / rest), 0)
             below = np.where(inside, _cdf(*self.shapes[0], odds), x > 0)

@@ -98,6 +98,6 @@ def find_peaks(logp: LogDensity, candidates: Array, most_climbs: int = 40) -> li
             peaks += [peak] * found
             open_ended = open_ended if found else max(open_ended, peak.height)
     if not peaks or open_ended > max(peak.height for peak in peaks) - NEGLIGIBLE:
-        raise NoExactPath("the posterior has a slope or a plateau with no peak, so may be improper")
+        raise NoExactPath("the posterior has no smooth peak: it is improper, or its density jumps")
     best = max(peak.log_mass for peak in peaks)
     return [peak for peak in peaks if peak.log_mass > best - NEGLIGIBLE]

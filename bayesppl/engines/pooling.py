@@ -1,9 +1,11 @@
 """The hierarchical Beta-Binomial: quadrature over its two hyperparameters.
 
-The variables are the log of the concentration α + β, and the log odds of the mean α / (α + β).
+The variables are the log of the concentration α + β, and the log odds of the mean α / (α + β) in
+units of its rough sd at that concentration. Without those units, one large group makes a funnel.
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,7 +16,7 @@ from bayesppl.core.laws import Beta
 from bayesppl.core.parts import Draws, Part
 from bayesppl.core.tabulated import Bounds, Tabulated
 from bayesppl.engines.conjugate import log_choose
-from bayesppl.engines.quadrature import Grid, integrate, stretch
+from bayesppl.engines.quadrature import Curve, Grid, integrate, stretch, tabulate
 
 SPREAD_MEDIAN, SPREAD_LOG_SD = 0.3, 1.2  # the default prior on the groups' sd in log odds
 RATE_TOLERANCE = 1e-3  # of a group's law, in its standard deviations
@@ -37,11 +39,9 @@ def _log_rising(base: Array, values: Array, repeats: Array) -> Array:
     return total
 
 
-def _shapes(points: Array) -> tuple[Array, Array]:
-    log_total, log_odds = points.T
-    return np.exp(log_total + special.log_expit(log_odds)), np.exp(
-        log_total + special.log_expit(-log_odds)
-    )
+def _shapes(log_total: Array, log_odds: Array) -> tuple[Array, Array]:
+    a, b = (np.exp(log_total + special.log_expit(side * log_odds)) for side in (1, -1))
+    return a, b
 
 
 class Pooled(Part):
@@ -52,31 +52,59 @@ class Pooled(Part):
         self.coords, self.textbook = coords, textbook
         counts = (self.successes, self.failures, trials)
         self._counts = [np.unique(x[x > 0], return_counts=True) for x in counts]
-        overall = (successes.sum() + 0.5) / (trials.sum() + 1)
-        starts = np.c_[np.arange(-2.0, 22, 2), np.full(12, special.logit(overall))]
+        self._sizes, size_of = np.unique(trials, return_inverse=True)
+        self._by_size = np.c_[np.bincount(size_of, successes), np.bincount(size_of, self.failures)]
+        starts = np.c_[np.arange(-2.0, 22, 2), np.zeros(12)]
         self.quadrature = found = integrate(self._logp, starts)
         self.log_evidence = (
             np.nan if textbook else found.log_evidence + log_choose(trials, successes).sum()
         )
         self.laws = {
-            "population_mean": found.marginal(1, Bounds(0, 1)),
+            "population_mean": self._population_mean(),
             "concentration": found.marginal(0, Bounds(0, np.inf)),
             "theta": self._rates(),
         }
         self.method = f"quadrature (error under {self.laws['theta'].error:.0e} sd)"
 
+    def _frame(self, log_total: Array) -> tuple[Array, Array]:
+        """Roughly the mean's log odds and their sd, from what each group's trials are worth."""
+        distinct, inverse = np.unique(log_total, return_inverse=True)
+        pieces = np.array_split(distinct, len(distinct) * len(self._sizes) // BATCH_VALUES + 1)
+        worth = (1 / (1 + np.outer(special.expit(-x), self._sizes)) for x in pieces)
+        hits, misses = np.vstack([x @ self._by_size for x in worth])[inverse].T + 1
+        return np.log(hits / misses), np.sqrt(1 / hits + 1 / misses)
+
+    def _hyper(self, points: Array) -> tuple[Array, Array, Array]:
+        """The log concentration, the mean's log odds, and the unit of the second variable."""
+        centre, unit = self._frame(points[:, 0])
+        return points[:, 0], centre + unit * points[:, 1], unit
+
+    def _population_mean(self) -> Tabulated:
+        curves, found = [], self.quadrature
+        for grid in found.grids[0]:  # each row of one has a single concentration
+            log_total = grid.points[:, 0, 0]
+            middles = grid.centre[1] + grid.basis[1, 0] * stretch(grid.axes[0])[0]
+            _, centres, units = self._hyper(np.c_[log_total, middles])
+            for centre, unit, masses in zip(
+                centres, units, np.exp(grid.logs - found.log_evidence), strict=True
+            ):
+                if masses.sum() > 1e-12:
+                    curves.append(Curve(centre, unit * grid.basis[1, 1], grid.axes[1], masses))
+        return tabulate(curves, 70, Bounds(0, 1), RATE_TOLERANCE)
+
     def _logp(self, points: Array) -> Array:
         with np.errstate(all="ignore"):
-            log_total, log_odds = points.T
+            log_total, log_odds, unit = self._hyper(points)
             log_variance = special.log_expit(log_odds) + special.log_expit(-log_odds)
             if self.textbook:
                 prior = -log_total / 2
             else:
                 z = (-(log_total + log_variance) / 2 - np.log(SPREAD_MEDIAN)) / SPREAD_LOG_SD
                 prior = -(z**2) / 2 - np.log(2 * SPREAD_LOG_SD * np.sqrt(2 * np.pi))
-            a, b = _shapes(points)
+            a, b = _shapes(log_total, log_odds)
             logs = (
                 prior
+                + np.log(unit)
                 + log_variance
                 + _log_rising(a, *self._counts[0])
                 + _log_rising(b, *self._counts[1])
@@ -93,27 +121,19 @@ class Pooled(Part):
     def _rates(self) -> Tabulated:
         """Each rate's law: a mixture, over the nodes, of its Beta law given the hyperparameters."""
         grids, (distinct, inverse) = self.quadrature.grids[0], self._distinct
-        hits, misses = distinct[distinct.sum(axis=1).argmin()]
+        by_size = distinct[np.argsort(distinct.sum(axis=1))]
+        probes = by_size[np.linspace(0, len(by_size) - 1, 8).astype(int)]
         for _ in range(6):
-            # Under a high concentration a Beta is narrower than the gap between nodes, and the
-            # mixture would ripple. It is widened to the gap, which shrinks until that is slight.
-            weights, a, b, gaps = _components(grids)
-            variances = 1 / (a + hits) + 1 / (b + misses)
-            widening = (
-                weights
-                @ np.maximum(gaps**2 - variances, 0)
-                / (weights @ np.maximum(gaps**2, variances))
-            )
-            if widening < RATE_TOLERANCE / 2 or len(grids) > 1:
+            nodes = self._nodes(grids)
+            if nodes.given(probes).widening.max() < RATE_TOLERANCE / 2:
                 break
             grids = [grid.refined(self._logp, [1]) for grid in grids]
-        step = max(BATCH_VALUES // len(weights) // 8, 1)
+        step = max(BATCH_VALUES // len(nodes.weights) // 8, 1)
         found = [
-            _mixtures(weights, a + some[:, :1], b + some[:, 1:], gaps)
-            for some in np.split(distinct, range(step, len(distinct), step))
+            _tables(nodes.given(x)) for x in np.split(distinct, range(step, len(distinct), step))
         ]
         knots, density, moments, errors = (np.concatenate(x) for x in zip(*found, strict=True))
-        if (error := max(errors.max(), widening, self.quadrature.error)) > 20 * RATE_TOLERANCE:
+        if (error := max(errors.max(), self.quadrature.error)) > 20 * RATE_TOLERANCE:
             raise NoExactPath(f"The groups' laws did not converge: their error is {error:.1g} sd.")
         return Tabulated.of(
             inverse,
@@ -125,34 +145,64 @@ class Pooled(Part):
             error=max(error, RATE_TOLERANCE),
         )
 
+    def _nodes(self, grids: list[Grid]) -> "_Nodes":
+        gaps = [
+            np.tile(g.basis[1, 1] * np.gradient(stretch(g.axes[1])[0]), len(g.logs)) for g in grids
+        ]
+        weights = special.softmax(np.concatenate([grid.logs.ravel() for grid in grids]))
+        kept = weights > 1e-8
+        *hyper, unit = self._hyper(np.vstack([grid.points.reshape(-1, 2) for grid in grids])[kept])
+        a, b = _shapes(*hyper)
+        return _Nodes(weights[kept] / weights[kept].sum(), a, b, unit * np.concatenate(gaps)[kept])
+
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
-        a, b = _shapes(self.quadrature.draw(self._logp, size, rng))
+        a, b = _shapes(*self._hyper(self.quadrature.draw(self._logp, size, rng))[:2])
         rates = rng.beta(a[:, None] + self.successes, b[:, None] + self.failures)
         return {"population_mean": a / (a + b), "concentration": a + b, "theta": rates}
 
 
-def _components(grids: list[Grid]) -> tuple[Array, ...]:
-    """The weight, α, β and least width in log odds of each node that counts."""
-    gaps = [
-        np.broadcast_to(
-            g.basis[1, 1] * (g.axes[1][1] - g.axes[1][0]) * stretch(g.axes[1])[1], g.logs.shape
-        )
-        for g in grids
-    ]
-    weights = special.softmax(np.concatenate([grid.logs.ravel() for grid in grids]))
-    kept = weights > 1e-8
-    a, b = _shapes(np.vstack([grid.points.reshape(-1, 2) for grid in grids])[kept])
-    return weights[kept] / weights[kept].sum(), a, b, 0.7 * np.concatenate(gaps, axis=None)[kept]
+class _Mixtures(NamedTuple):
+    """Each group's Beta law at each node, shaped (group, node).
+
+    Under a high concentration one is narrower than its step to the next node's, and the mixture
+    would ripple. It is then widened to that step, which shrinks until the effect is slight.
+    """
+
+    weights: Array
+    a: Array
+    b: Array
+    shrink: Array  # the factor on a and b that widens each enough
+
+    @property
+    def widening(self) -> Array:
+        """The share of each group's variance, in log odds, that the widening adds."""
+        centres, variances = np.log(self.a / self.b), 1 / self.a + 1 / self.b
+        spread = (variances + (centres - (centres @ self.weights)[:, None]) ** 2) @ self.weights
+        return (variances * (1 / self.shrink - 1)) @ self.weights / spread
 
 
-def _mixtures(weights: Array, a: Array, b: Array, gaps: Array) -> tuple[Array, ...]:
-    """Knots, densities in log odds, moments and an error, for mixtures shaped (group, node)."""
+class _Nodes(NamedTuple):
+    weights: Array
+    a: Array
+    b: Array
+    gaps: Array  # to the next node, in the log odds of the population mean
+
+    def given(self, counts: Array) -> _Mixtures:
+        a, b = self.a + counts[:, :1], self.b + counts[:, 1:]
+        variances = 1 / a + 1 / b
+        # A group with much data of its own hardly follows the population mean.
+        steps = self.gaps * self.a * self.b / (self.a + self.b) * variances
+        return _Mixtures(self.weights, a, b, np.minimum(variances / (0.7 * steps) ** 2, 1))
+
+
+def _tables(mixtures: _Mixtures) -> tuple[Array, ...]:
+    """Each group's knots, density in log odds, moments and error."""
     from scipy.interpolate import make_interp_spline
 
+    weights, a, b, shrink = mixtures
     moments = Beta(a, b).mixture_moments(weights)
-    centres, variances = np.log(a / b), 1 / a + 1 / b
-    shrink = np.minimum(variances / gaps**2, 1)
     a, b = a * shrink, b * shrink
+    centres, variances = np.log(a / b), 1 / a + 1 / b
     centre = (centres @ weights)[:, None]
     scale = np.sqrt(1 / (1 / (variances + (centres - centre) ** 2) @ weights))[:, None]
     # Far enough for the exponential tail of every node, given how little it weighs.
@@ -183,4 +233,9 @@ def _mixtures(weights: Array, a: Array, b: Array, gaps: Array) -> tuple[Array, .
             break
     fine = np.linspace(-low, high, 385)
     roots = make_interp_spline(v, density**0.25, k=5, axis=1)(fine)
-    return centre + scale * stretch(fine)[0], roots**4, np.transpose(moments), errors
+    return (
+        centre + scale * stretch(fine)[0],
+        roots**4,
+        np.transpose(moments),
+        np.maximum(errors, mixtures.widening),
+    )

@@ -6,7 +6,7 @@ and scaled to each peak, and its spacing grows outwards, which reaches the far e
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -41,8 +41,10 @@ class Grid:
 
     @classmethod
     def fill(cls, logp: LogDensity, centre: Array, basis: Array, axes: Sequence[Array]) -> "Grid":
-        if np.prod([len(axis) for axis in axes]) > MOST_POINTS:
-            raise NoExactPath(f"quadrature did not converge within {MOST_POINTS:,} points")
+        if np.prod([len(axis) for axis in axes]) > MOST_POINTS or len(axes[0]) > MOST_POINTS // 16:
+            raise NoExactPath(
+                "quadrature did not converge: the density jumps, or has a narrow funnel"
+            )
         u, slopes = stretch(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
         points = centre + u @ basis.T
         cell = np.linalg.slogdet(basis)[1] + sum(np.log(axis[1] - axis[0]) for axis in axes)
@@ -103,6 +105,37 @@ def _converged(logp: LogDensity, peak: Peak, first: int) -> tuple[Grid, float]:
         grid = grid.refined(logp, [i for i, change in enumerate(changes) if change >= TOLERANCE])
 
 
+class Curve(NamedTuple):
+    """Masses at the points centre + scale × stretch(v)."""
+
+    centre: float
+    scale: float
+    v: Array
+    masses: Array
+
+
+def tabulate(curves: Sequence[Curve], count: int, support: Bounds, error: float) -> Tabulated:
+    """The law whose density is the sum of the curves', with about `count` knots from each."""
+    from scipy.interpolate import make_interp_spline
+
+    # Not quite as many from each, or curves that are alike would all bring the same knots.
+    spaced = (np.linspace(v[0], v[-1], count + i % 16) for i, (_, _, v, _) in enumerate(curves))
+    knots = [x.centre + x.scale * stretch(v)[0] for x, v in zip(curves, spaced, strict=True)]
+    t = np.unique(np.concatenate(knots))
+    density = np.zeros(len(t))
+    for centre, scale, v, masses in curves:
+        # Its root is about as smooth as its log, and stays finite where the density is 0.
+        root = make_interp_spline(v, (masses / (v[1] - v[0])) ** 0.25, k=5, check_finite=False)
+        at = CORE * np.arcsinh((t - centre) / scale / CORE)
+        inside = (v[0] <= at) & (at <= v[-1])
+        density[inside] += root(at[inside]) ** 4 / (scale * np.cosh(at[inside] / CORE))
+    # The table should hold all the mass that the curves do.
+    error = max(error, abs(np.trapezoid(density, t) - 1))
+    if error > 100 * TOLERANCE:
+        raise NoExactPath("quadrature did not converge: a marginal is too rough to tabulate")
+    return Tabulated.of(0, t[None], density[None], support, error=error)
+
+
 class Quadrature(NamedTuple):
     grids: list[list[Grid]]  # for each variable, a grid for each peak
     log_evidence: float
@@ -120,22 +153,16 @@ class Quadrature(NamedTuple):
         weights, coarser = weights[kept], (weights * odd)[kept]
         return points[kept], weights / weights.sum(), coarser / coarser.sum()
 
-    def marginal(self, variable: int, support: Bounds, **more: Any) -> Tabulated:
-        from scipy.interpolate import make_interp_spline
-
-        curves, knots = [], []
+    def marginal(self, variable: int, support: Bounds) -> Tabulated:
+        curves = []
         for grid in self.grids[variable]:
-            v, scale = grid.axes[0], grid.basis[variable, 0]
-            masses = np.exp(grid.logs - self.log_evidence).reshape(len(v), -1).sum(axis=1)
-            # Its root is about as smooth as its log, and stays finite where the density is 0.
-            root = make_interp_spline(v, (masses / (v[1] - v[0])) ** 0.25, k=5)
-            curves.append((grid.centre[variable], scale, root))
-            knots.append(grid.centre[variable] + scale * stretch(np.linspace(v[0], v[-1], 800))[0])
-        t, density = np.unique(knots), 0
-        for centre, scale, root in curves:
-            v = CORE * np.arcsinh((t - centre) / scale / CORE)
-            density += np.nan_to_num(root(v, extrapolate=False)) ** 4 / (scale * stretch(v)[1])
-        return Tabulated.of(0, t[None], np.array([density]), support, error=self.error, **more)
+            masses = np.exp(grid.logs - self.log_evidence).reshape(len(grid.logs), -1).sum(axis=1)
+            curves.append(
+                Curve(grid.centre[variable], grid.basis[variable, 0], grid.axes[0], masses)
+            )
+        # As many knots for every variable, and several between any two points of the finest grid.
+        count = max(800, *(4 * len(grid.axes[0]) for grids in self.grids for grid in grids))
+        return tabulate(curves, count, support, self.error)
 
     def draw(self, logp: LogDensity, size: int, rng: np.random.Generator) -> Array:
         """Exact draws, by rejection from the cells of the grids."""
@@ -181,13 +208,21 @@ def integrate(logp: LogDensity, candidates: Array) -> Quadrature:
     peaks = find_peaks(logp, candidates)
     if len(peaks) > MOST_PEAKS:
         raise NoExactPath(f"the posterior has more than {MOST_PEAKS} peaks")
-    grids, errors, totals = [], [], []
-    for first in range(candidates.shape[1]):
-        found = [_converged(_share(logp, peaks, k), peak, first) for k, peak in enumerate(peaks)]
-        grids.append([grid for grid, _ in found])
-        errors += [error for _, error in found]
-        totals.append(special.logsumexp([grid.summary()[0] for grid in grids[-1]]))
-    # Each variable has grids of its own, so their integrals check one another.
-    if np.ptp(totals) > 10 * TOLERANCE:
-        raise NoExactPath(f"quadrature did not converge: its grids differ by {np.ptp(totals):.1g}")
-    return Quadrature(grids, float(np.mean(totals)), max(*errors, np.ptp(totals), 1e-6))
+    shares, variables = (
+        [_share(logp, peaks, k) for k in range(len(peaks))],
+        range(candidates.shape[1]),
+    )
+    found = [
+        [_converged(*pair, first) for pair in zip(shares, peaks, strict=True)]
+        for first in variables
+    ]
+    grids = [[grid for grid, _ in own] for own in found]
+    while True:
+        # Each variable has grids of its own, so their integrals check one another.
+        totals = [special.logsumexp([grid.summary()[0] for grid in own]) for own in grids]
+        if np.ptp(totals) < 2 * TOLERANCE:
+            errors = (error for own in found for _, error in own)
+            return Quadrature(grids, float(np.mean(totals)), max(*errors, np.ptp(totals), 1e-6))
+        grids = [
+            [g.refined(x, variables) for g, x in zip(own, shares, strict=True)] for own in grids
+        ]

@@ -96,7 +96,9 @@ class Tally:
 
     def describe(self) -> str:
         text = f"{self.rows_used:,} rows used, {self.rows_blank:,} left out for blanks"
-        return text + (f"; counted as failures: {listing(self.failures)}" if self.failures else "")
+        return text + (
+            f"; counted as failures: {listing(map(repr, self.failures))}" if self.failures else ""
+        )
 
 
 def tally(data: Any, keys: Sequence[str], outcomes: Outcomes, first_row: int = 0) -> Tally:

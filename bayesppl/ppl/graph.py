@@ -132,15 +132,20 @@ class Reader:
         self._known: dict[Any, Any] = {}
         for rv in model.observed_RVs:
             self._known[rv] = np.asarray(evaluate(model.rvs_to_values[rv], self._known))
+        self._inputs: dict[Any, set[Any]] = {}
         self._shapes: dict[Any, tuple[int, ...]] = {}
+
+    def _free_inputs(self, variable: Any) -> set[Any]:
+        if variable not in self._inputs:
+            self._inputs[variable] = self.free & {*ancestors([variable], blockers=self._random)}
+        return self._inputs[variable]
 
     def constant(self, variable: Any) -> Array:
         """The value of an expression of data alone."""
         if isinstance(variable, Constant):
             return np.asarray(variable.data)
         # The shape of a free variable is data too, so stand-ins are given where only that is used.
-        inputs = list(ancestors([variable], blockers=self._random))
-        if self.free.isdisjoint(inputs):
+        if not self._free_inputs(variable):
             return np.asarray(evaluate(variable, self._known))
         if used := self.uses([variable]):
             raise Unreadable(f"it depends on {min(rv.name for rv in used)}")
@@ -148,7 +153,7 @@ class Reader:
 
     def value(self, variable: Any, given: Mapping[Any, Any]) -> Any:
         """The value of an expression. Free variables that are not `given` are set to 0."""
-        inputs = self.free.intersection(ancestors([variable], blockers=self._random))
+        inputs = self._free_inputs(variable)
         blanks = {rv: np.zeros(self.shape(rv), dtype=rv.dtype) for rv in inputs - given.keys()}
         return evaluate(variable, {**self._known, **blanks, **given})
 

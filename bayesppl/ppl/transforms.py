@@ -34,21 +34,33 @@ class StandardisedLogOdds(StableLogOdds):
     def __init__(self, successes: Any, failures: Any) -> None:
         self.counts = successes, failures
 
-    def _frame(self, inputs: Any) -> tuple[Any, Any]:
+    def _frame(self, inputs: Any) -> tuple[Any, Any, Any]:
+        """The centre, and the unit on either side: a small shape makes that side's tail long."""
         a, b = (shape + count for shape, count in zip(inputs[-2:], self.counts, strict=True))
-        return pt.log(a / b) + (1 / b - 1 / a) / 2, pt.sqrt(1 / a + 1 / b + (a**-2 + b**-2) / 2)
+        core = 1 / (a + 1) + 1 / (b + 1)
+        return pt.log((a + 1) / (b + 1)), pt.sqrt(core + a**-2), pt.sqrt(core + b**-2)
+
+    # The log odds are centre + above × p − below / 4p, with p = exp(arcsinh(value)) / 2: a
+    # hyperbola whose slope turns from one unit to the other.
 
     def forward(self, value: Any, *inputs: Any) -> Any:
-        centre, scale = self._frame(inputs)
-        return (super().forward(value) - centre) / scale
+        centre, below, above = self._frame(inputs)
+        balanced = (super().forward(value) - centre) / pt.sqrt(below * above)
+        return pt.sinh(pt.arcsinh(balanced) + pt.log(below / above) / 2)
+
+    def _log_odds(self, value: Any, inputs: Any) -> tuple[Any, Any]:
+        """And their derivative."""
+        centre, below, above = self._frame(inputs)
+        hypotenuse = pt.sqrt(value**2 + 1)
+        up, down = above * (hypotenuse + value) / 2, below * (hypotenuse - value) / 2
+        return centre + up - down, (up + down) / hypotenuse
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        centre, scale = self._frame(inputs)
-        return super().backward(centre + scale * value)
+        return super().backward(self._log_odds(value, inputs)[0])
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        centre, scale = self._frame(inputs)
-        return super().log_jac_det(centre + scale * value) + pt.log(scale)
+        log_odds, slope = self._log_odds(value, inputs)
+        return super().log_jac_det(log_odds) + pt.log(slope)
 
 
 class IsometricSimplex(Transform):

@@ -54,6 +54,10 @@ def compare(
     rows, tests = _judge(ledger)
     outcomes = set(rows["outcome"])
     findings = explain(rows, hdi_prob)
+    if "disagree" in outcomes and (numbered := [name for name in laws if _is_numbered(laws[name])]):
+        findings.append(
+            f"Integer draws of {listing(numbered)} were read as positions, not as labels."
+        )
     if run.divergences:
         outcomes.add("inconclusive")
         findings.append(
@@ -77,6 +81,13 @@ def compare(
         idata=idata,
         run=dict(run.attrs),
     )
+
+
+def _is_numbered(law: Any) -> bool:
+    """Whether a state's label could be mistaken for another's position."""
+    if not isinstance(law, Discrete) or law.codes:
+        return False
+    return any(type(state) is int and state != i for i, state in enumerate(law.states))
 
 
 def _select(

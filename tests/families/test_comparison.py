@@ -147,7 +147,9 @@ def test_segments_and_updates():
 def test_a_named_success():
     rows = {"arm": list("aabb"), "did": ["Bought", "left", "bought", "browsed"]}
     ab = bp.compare_rates(rows, "arm", "did", success="bought")
-    assert list(ab.summary()["successes"]) == [1, 1] and "as failures: browsed, left" in repr(ab)
+    assert list(ab.summary()["successes"]) == [1, 1] and "as failures: 'browsed', 'left'" in repr(
+        ab
+    )
     with pytest.raises(bp.BayesPPLError, match="Unknown success 'buoght'"):
         bp.compare_rates(rows, "arm", "did", success="buoght")
 

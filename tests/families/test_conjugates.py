@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import bayesppl as bp
@@ -97,6 +99,8 @@ def pooled_by_brute_force(y, n):
         ([0, 0], [5, 40]),
         ([50, 52, 49], [100] * 3),
         ([1, 90, 0], [100, 100, 0]),
+        ([1203, 5, 1], [10_004, 10, 2]),
+        ([10_000, 30, 12], [200_000, 400, 300]),
     ],
 )
 def test_pooling_equals_a_fine_grid(y, n):
@@ -110,6 +114,17 @@ def test_pooling_equals_a_fine_grid(y, n):
         assert post["theta"][group].mean() == pytest.approx(weights @ laws.mean(), rel=1e-4)
         low, high = post["theta"][group].hdi()
         assert weights @ (laws.cdf(high) - laws.cdf(low)) == pytest.approx(0.95, abs=2e-4)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 2**32))
+def test_pooled_laws_hold_their_own_draws_however_unequal_the_groups(seed):
+    rng = np.random.default_rng(seed)
+    trials = (10 ** rng.uniform(0, 7, rng.integers(1, 7))).astype(int)
+    rates = special.expit(rng.normal(rng.uniform(-7, 3), 10 ** rng.uniform(-2, 0.3), len(trials)))
+    post = bp.HierarchicalBetaBinomial(rng.binomial(trials, rates), trials).exact()
+    ranks = post["theta"].cdf(post.draw(10_000, random_seed=0)["theta"])
+    assert stats.kstest(ranks, "uniform", axis=0).pvalue.min() > 1e-5
 
 
 def test_an_improper_pooled_posterior_is_refused():

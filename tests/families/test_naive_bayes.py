@@ -197,6 +197,15 @@ def test_bad_rows_leave_the_model_unchanged(change, label, message):
     assert np.array_equal(clf.predict_proba(frame), before)
 
 
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [([1.1, 2, "?", 9], "holds '\\?' in row 2"), (pd.date_range("2020", periods=4), "drop it")],
+)
+def test_a_column_of_no_clear_kind_is_refused(column, message):
+    with pytest.raises(bp.BayesPPLError, match=message):
+        bp.NaiveBayes().fit({"x": column}, [0, 0, 1, 1])
+
+
 def test_sparse_input_is_never_densified():
     x = sparse.eye_array(200_000, 1_000_000, format="csr")
     for clf in (bp.MultinomialNB(estimate="predictive"), bp.BernoulliNB()):

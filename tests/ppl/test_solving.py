@@ -202,6 +202,35 @@ def test_refusals_name_the_variable(kind):
         bp.exact(model)
 
 
+def test_a_summed_out_variable_that_closely_follows_a_parameter():
+    with pm.Model() as model:
+        pm.Normal("echo", pm.Logistic("x", 0, 1), 0.02)
+    law, peer = bp.exact(model)["echo"], stats.logistic()
+    assert law.cdf(peer.ppf([0.1, 0.37, 0.8])) == pytest.approx([0.1, 0.37, 0.8], abs=2e-4)
+
+
+@pytest.mark.parametrize(("nu", "seen"), [(3, 200.0), (3, 1000.0), (1, 1000.0)])
+def test_prior_and_data_in_conflict_share_the_mass(nu, seen):
+    with pm.Model() as model:
+        pm.StudentT("y", nu, mu=pm.StudentT("x", nu, sigma=1), sigma=1, observed=[seen])
+    assert bp.exact(model)["x"].cdf(seen / 2) == pytest.approx(0.5, abs=1e-4)
+
+
+@pytest.mark.parametrize("cut", [-1, -0.1, 1])
+def test_a_hard_constraint(cut):
+    with pm.Model() as model:
+        pm.Potential("cut", pt.switch(pm.Normal("x") > cut, 0, -np.inf))
+    law, peer = bp.exact(model)["x"], stats.truncnorm(cut, np.inf)
+    assert [law.mean(), *law.eti()] == pytest.approx([peer.mean(), *peer.interval(0.95)], abs=1e-4)
+
+
+def test_a_parameter_that_bounds_the_data():
+    with pm.Model() as model:
+        pm.Uniform("y", 0, pm.Uniform("top", 0, 100), observed=[1.2, 0.4, 2.2, 3.1, 1.7])
+    mean, _ = mean_by_quad(lambda top: top**-5, 3.1, 100, epsabs=0)
+    assert bp.exact(model)["top"].mean() == pytest.approx(mean, rel=1e-4)
+
+
 def test_a_second_narrow_mode_is_found():
     with pm.Model() as model:
         x = pm.Normal("x", 1, 5)

@@ -82,7 +82,7 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = kind not in ("gaussian", "categorical")
         tags.input_tags.categorical = kind == "categorical"
-        tags.input_tags.string = kind in (None, "categorical")
+        tags.input_tags.string = kind == "categorical"
         tags.input_tags.positive_only = kind in ("multinomial", "poisson") or self._ordinal
         tags.classifier_tags.poor_score = kind not in (None, "gaussian")
         return tags

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NoReturn
 
 import narwhals as nw
@@ -164,6 +165,8 @@ def _plainly_fine(values: Array, least: float) -> bool:
 def _default_kind(column: pd.Series) -> str:
     if column.dtype == object:  # as booleans with blanks are, and decimals
         inferred = pd.api.types.infer_dtype(column)
+        if inferred.startswith("mixed") and column.map(lambda x: isinstance(x, Real)).mean() > 0.5:
+            return "gaussian"  # so that a stray text among numbers is refused
         return {"boolean": "bernoulli", "decimal": "gaussian"}.get(inferred, "categorical")
     return _KINDS.get(column.dtype.kind, str(column.dtype))
 

@@ -49,6 +49,11 @@ class Layout:
             for column, kind in {**kinds, **(features or {})}.items():
                 by_kind.setdefault(kind, []).append(column)
         for kind in by_kind.keys() - KINDS.keys():
+            if kind not in (features.values() if isinstance(features, Mapping) else [features]):
+                raise BayesPPLError(
+                    f"Column {by_kind[kind][0]!r} has the dtype {kind}, which no kind suits: "
+                    "drop it, convert it, or name its kind in features."
+                )
             raise unknown("kind", kind, KINDS, f"for column {by_kind[kind][0]!r}")
         texts = [("text", (column,)) for column in by_kind.pop("text", ())]
         return (*((kind, tuple(columns)) for kind, columns in by_kind.items()), *texts)

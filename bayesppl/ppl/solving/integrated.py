@@ -10,13 +10,15 @@ import pymc as pm
 from bayesppl.core.errors import NoExactPath
 from bayesppl.core.inputs import Array
 from bayesppl.core.parts import Draws, Part
-from bayesppl.core.tabulated import Tabulated
+from bayesppl.core.tabulated import Bounds, Tabulated
 from bayesppl.engines.quadrature import integrate
 from bayesppl.ppl.graph import Reader
 from bayesppl.ppl.solving.density import bounds_of
 from bayesppl.ppl.solving.summed import Nothing
 
 MOST_DIMENSIONS = 3
+MIXTURE_TOLERANCE = 5e-3  # in standard deviations; it bounds the error of a coarser rule
+MOST_MIXTURE_NODES = 30_000
 
 
 class Coordinates:
@@ -62,6 +64,8 @@ class IntegratedPart(Part):
     def __init__(self, coordinates: Coordinates, summed: Nothing, flat_prior: bool) -> None:
         self.coordinates, self.summed = coordinates, summed
         candidates = coordinates.candidates(summed.points_per_dimension * coordinates.size)
+        if coordinates.size == 1:
+            candidates = self._narrow_to_support(candidates)
         self.quadrature = found = integrate(self._logp, candidates)
         self.log_evidence = math.nan if flat_prior else found.log_evidence
         laws = {
@@ -72,7 +76,7 @@ class IntegratedPart(Part):
             )
             for rv, at in coordinates.places.items()
         }
-        points, weights, coarser = found.nodes()
+        points, weights, _ = found.nodes()
         for rv, at in coordinates.places.items():
             # Overflow ends a density like a cliff, which would pass for a proper tail.
             low, high = coordinates.bounds[rv].resolved
@@ -80,10 +84,50 @@ class IntegratedPart(Part):
                 raise NoExactPath(
                     f"{rv.name} has mass beyond what floats resolve, so may be improper"
                 )
-        self.laws = laws | summed.laws(coordinates.values(points)[0], weights, coarser, found.error)
+        self.laws = laws | self._summed_laws()
         error = max(law.error for law in self.laws.values())
         rest = ", the rest summed out" if summed.variables else ""
         self.method = f"quadrature over {', '.join(laws)}{rest} (error about {error:.0e} sd)"
+
+    def _narrow_to_support(self, candidates: Array) -> Array:
+        """Where a lone parameter's density ends in a cliff, makes that its bound."""
+        ((rv, bounds),) = self.coordinates.bounds.items()
+        t = np.sort(candidates[np.abs(bounds.closed(candidates)[1]) < 30])
+        heights = self._logp(t[:, None])
+        if not len(inside := np.flatnonzero(np.isfinite(heights))):
+            return candidates
+        ends = list(bounds)
+        for side, (near, far) in enumerate(
+            [(inside[0], inside[0] - 1), (inside[-1], inside[-1] + 1)]
+        ):
+            if 0 <= far < len(t):
+                edge, beyond = t[near], t[far]
+                for _ in range(12):
+                    steps = np.linspace(edge, beyond, 33)
+                    last = np.argmin(np.isfinite(self._logp(steps[:, None]))) - 1
+                    edge, beyond = steps[last], steps[last + 1]
+                if self._logp(np.array([[edge]]))[0] > heights.max() - 30:
+                    ends[side] = float(bounds.closed(edge)[0])
+        narrowed = self.coordinates.bounds[rv] = Bounds(*ends)
+        moved = narrowed.opened(bounds.closed(candidates)[0])
+        return (
+            candidates if narrowed == bounds else np.append(moved[np.isfinite(moved)], 0)[:, None]
+        )
+
+    def _summed_laws(self) -> dict[str, Any]:
+        """A law that is narrow given the parameters needs closer nodes than the integral does."""
+        found = self.quadrature
+        while True:
+            points, weights, coarser = found.nodes()
+            values = self.coordinates.values(points)[0]
+            laws = self.summed.laws(values, weights, coarser, found.error)
+            worst = max(laws, key=lambda name: laws[name].error, default="")
+            if not laws or laws[worst].error < MIXTURE_TOLERANCE:
+                return laws
+            if len(points) * 2**self.coordinates.size > MOST_MIXTURE_NODES:
+                raise NoExactPath(f"the law of {worst} did not converge")
+            axes = range(self.coordinates.size)
+            found = found._replace(grids=[[g.refined(self._logp, axes) for g in found.grids[0]]])
 
     def _logp(self, points: Array) -> Array:
         values, jacobian = self.coordinates.values(points)

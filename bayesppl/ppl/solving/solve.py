@@ -29,6 +29,8 @@ NOTE = (
 )
 _REFUSALS = (Unreadable, NoExactPath, TooLarge)
 
+Uses = dict[Any, set[Any]]  # the free variables in each term, which is a variable or a potential
+
 
 def solve(model: Any) -> Posterior:
     try:
@@ -42,24 +44,31 @@ def solve(model: Any) -> Posterior:
         term: reader.uses(term.owner.inputs if term.owner else []) | {term} & reader.free
         for term in terms
     }
-    graph = nx.Graph((term, rv) for term in terms for rv in uses[term])
-    place = {term: i for i, term in enumerate(terms)}
     parts: list[Part] = []
     unsolved: dict[str, str] = {}
-    for members in sorted(
-        (sorted(x, key=place.__getitem__) for x in nx.connected_components(graph)),
-        key=lambda x: place[x[0]],
-    ):
+    for members in _independent(uses):
         parts += _solve_or_prune(reader, members, uses, unsolved)
     if not parts:
-        reasons = {
-            why: [name for name, own in unsolved.items() if own == why] for why in unsolved.values()
-        }
-        text = " ".join(f"{listing(names)}: {why}." for why, names in reasons.items())
+        names: dict[str, list[str]] = {}
+        for name, reason in unsolved.items():
+            names.setdefault(reason, []).append(name)
+        text = " ".join(f"{listing(own)}: {reason}." for reason, own in names.items())
         raise NoExactPath(f"No exact path. {text or 'The model has no free variable.'}")
     constant = math.nan if unsolved else _constant_terms(reader, [t for t in terms if not uses[t]])
     parts[0] = Product((parts[0],), parts[0].log_evidence + constant)
     return Posterior(tuple(parts), "the model's own", unsolved=unsolved, notes=(NOTE,))
+
+
+def _independent(uses: Uses) -> list[list[Any]]:
+    """The terms in groups that share no free variable, all in the model's order."""
+    graph = nx.Graph((term, rv) for term, used in uses.items() for rv in used)
+    group = {
+        term: i for i, members in enumerate(nx.connected_components(graph)) for term in members
+    }
+    groups: dict[int, list[Any]] = {}
+    for term in (term for term in uses if term in group):
+        groups.setdefault(group[term], []).append(term)
+    return list(groups.values())
 
 
 def _constant_terms(reader: Reader, terms: list[Any]) -> float:
@@ -67,41 +76,43 @@ def _constant_terms(reader: Reader, terms: list[Any]) -> float:
 
 
 def _solve_or_prune(
-    reader: Reader, terms: list[Any], uses: dict[Any, set[Any]], unsolved: dict[str, str]
+    reader: Reader, terms: list[Any], uses: Uses, unsolved: dict[str, str]
 ) -> list[Part]:
-    """A variable with nothing observed below it, such as a prediction, changes nothing above it."""
-    kept = list(terms)
-    while leaves := [rv for rv in kept if rv in reader.free and _is_leaf(reader, rv, kept, uses)]:
-        kept = [term for term in kept if term not in leaves]
-    reason = ""
-    for attempt in [terms, kept] if 0 < len(kept) < len(terms) else [terms]:
-        try:
-            part = _solve_part(reader, [term for term in attempt if term in reader.free], attempt)
-        except _REFUSALS as error:
-            reason = str(error).rstrip(".")
-        else:
-            left = (rv.name for rv in terms if rv not in attempt)
-            unsolved.update(
-                dict.fromkeys(left, "nothing observed depends on it, and it has no exact law")
-            )
-            return [part]
+    try:
+        return [_solve_part(reader, terms)]
+    except _REFUSALS as error:
+        reason = str(error).rstrip(".")
+    kept, parts = _without_leaves(reader, terms, uses), []
+    if 0 < len(kept) < len(terms):
+        for members in _independent({term: uses[term] for term in kept}):
+            parts += _solve_or_prune(reader, members, uses, unsolved)
+        reason = "nothing observed depends on it, and it has no exact law"
+        terms = [term for term in terms if term not in kept]
     unsolved.update({rv.name: reason for rv in terms if rv in reader.free})
-    return []
+    return parts
 
 
-def _is_leaf(reader: Reader, rv: Any, terms: list[Any], uses: dict[Any, set[Any]]) -> bool:
-    # An improper law, or one that a transform cuts, does not sum to one.
-    usual = type(reader.model.rvs_to_transforms[rv]) is type(_default_transform(rv.owner.op, rv))
-    return (
-        usual and not _is_flat(rv) and not any(rv in uses[term] for term in terms if term is not rv)
-    )
+def _without_leaves(reader: Reader, terms: list[Any], uses: Uses) -> list[Any]:
+    """A variable with nothing observed below it, such as a prediction, changes nothing above it."""
+    transforms, needed = reader.model.rvs_to_transforms, set()
+    for term in reversed(terms):  # children come after their parents
+        # An improper law, or one that a transform cuts, does not sum to one.
+        if (
+            term in needed
+            or term not in reader.free
+            or _is_flat(term)
+            or type(transforms[term]) is not type(_default_transform(term.owner.op, term))
+        ):
+            needed |= {term, *uses[term]}
+    return [term for term in terms if term in needed]
 
 
 def _is_flat(rv: Any) -> bool:
     return isinstance(rv.owner.op, pm.Flat.rv_type | pm.HalfFlat.rv_type)
 
 
-def _solve_part(reader: Reader, variables: Sequence[Any], terms: Sequence[Any]) -> Part:
+def _solve_part(reader: Reader, terms: Sequence[Any]) -> Part:
+    variables = [term for term in terms if term in reader.free]
     discrete = [rv for rv in variables if not rv.dtype.startswith("float")]
     flat = any(map(_is_flat, variables))
     parts: list[Part] = []

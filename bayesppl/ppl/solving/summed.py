@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from bayesppl.core.errors import NoExactPath
+from bayesppl.core.errors import ImpossibleEvidence, NoExactPath
 from bayesppl.core.inputs import Array
 from bayesppl.core.parts import Draws, Part
 from bayesppl.engines.mixing import mixed_law
@@ -65,6 +65,10 @@ def confirm(
                 points[name] = (3 * points[name] + typical(law)) / 4
     inner = each_point({rv: points[rv.name] for rv in variables})
     own = np.array([density.at({**outer, **point}) for point in inner])
+    if np.all(own == -np.inf):
+        raise ImpossibleEvidence(
+            f"The observations that bear on {variables[0].name} are impossible."
+        )
     gaps = own - sum(part.log_density(points) for part in parts)
     if not np.ptp(gaps) < 1e-3 + 1e-6 * np.abs(own).max():
         raise Unreadable("what was recognised does not match the model's own log probability")
