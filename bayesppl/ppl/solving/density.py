@@ -20,6 +20,7 @@ from bayesppl.ppl import transforms as ours
 from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family
 
 BATCH_VALUES = 2**17
+TERMS_AT_ONCE = 12  # PyMC's time to derive log probabilities is quadratic in their number
 
 
 def bounds_of(reader: Reader, rv: Any) -> Bounds:
@@ -105,15 +106,24 @@ class Density:
     def __init__(self, reader: Reader, variables: Sequence[Any], terms: Sequence[Any]) -> None:
         self.values = stand_ins(variables)
         given = reader.model.rvs_to_values
+        random = [rv for rv in terms if rv in given]
+        self.terms = []
+        for start in range(0, len(random), TERMS_AT_ONCE):
+            self.terms += self._logps(reader, random[start : start + TERMS_AT_ONCE])
+        self.terms += detached(reader, [term for term in terms if term not in given], self.values)
+
+    def _logps(self, reader: Reader, terms: Sequence[Any]) -> list[Any]:
+        given = reader.model.rvs_to_values
         # Observed parents are given too, so that they are read as data.
-        parents = {rv: given[rv] for rv in reader.observed_in(terms)}
-        pairs = {rv: self.values.get(rv, given[rv]) for rv in terms if rv in given}
+        pairs = {rv: self.values.get(rv, given[rv]) for rv in [*terms, *reader.observed_in(terms)]}
+        outside = reader.uses([x for rv in pairs for x in rv.owner.inputs]) - pairs.keys()
+        cut = {rv: self.values[rv] for rv in outside if rv in self.values}
+        apart = clone_replace(list(pairs), cut, rebuild_strict=False) if cut else pairs
         try:
-            logps = conditional_logp(parents | pairs, warn_rvs=False)
+            logps = conditional_logp(dict(zip(apart, pairs.values(), strict=True)), warn_rvs=False)
         except (NotImplementedError, RuntimeError, ValueError) as error:
             raise Unreadable(f"PyMC gives no log probability for it: {error}") from None
-        potentials = detached(reader, [term for term in terms if term not in given], self.values)
-        self.terms = [logps[value] for value in pairs.values()] + potentials
+        return [logps[pairs[rv]] for rv in terms]
 
     @cached_property
     def _batched(self) -> Batched:
