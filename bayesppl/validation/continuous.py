@@ -118,6 +118,7 @@ def check_pairs(
     error = max(laws[name].error for name in names)
     total = uniforms[pairs.first][0].size
     worst, tests = [], 0
+    flats = [flat(draws[name]) for name in names]  # once, since it may copy
     for some in chunks(len(pairs.first_at), total):
         at = (pairs.first_at[some], pairs.second_at[some])
         u1, u2 = (uniforms[name][i] for name, i in zip(names, at, strict=True))
@@ -127,8 +128,8 @@ def check_pairs(
         some, u1, u2 = some[usable], u1[usable], u2[usable]
         if pairs.conditional_cdf:
             x1, x2 = (
-                np.moveaxis(flat(draws[name])[i[usable]], 0, -1).astype(float)
-                for name, i in zip(names, at, strict=True)
+                np.moveaxis(x[i[usable]], 0, -1).astype(float)
+                for x, i in zip(flats, at, strict=True)
             )
             u2 = flat(pairs.conditional_cdf(x1, x2, some))
         series = checks.dependence_series(u1, u2)
