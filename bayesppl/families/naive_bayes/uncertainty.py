@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BATCH_VALUES = 2**22  # parameters drawn at a time
-KEPT_VALUES = 2**25  # draws of class scores held at a time
+KEPT_VALUES = 2**23  # draws of class scores held at a time
 REFERENCE_DRAWS = 8000
 MOST_CHECKED_ROWS = 1000
 
