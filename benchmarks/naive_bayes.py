@@ -93,7 +93,7 @@ def validation(corpus):
     for name, x, y, features in tables(corpus):
         clf = bp.NaiveBayes(features).fit(x, y)
         seconds, check = timed(
-            lambda c=clf, x=x: c.validate(rows=x[:5], random_seed=1, progressbar=False)
+            lambda c=clf, x=x: c.validate(rows=x[:5], draws=1000, random_seed=1, progressbar=False)
         )
         yield [name, f"{check.table['quantity'].nunique():,}", duration(seconds), check.verdict]
 
