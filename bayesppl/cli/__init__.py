@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bayesppl.cli import checks, networks, tables
+from bayesppl.cli import checks, classify, networks, tables
 from bayesppl.cli.output import BAD_INPUT, FAULT
 from bayesppl.core.errors import BayesPPLError
 
@@ -20,7 +20,7 @@ for command in (
     tables.rates,
     tables.compare,
     networks.query,
-    tables.classify,
+    classify.classify,
     checks.validate,
 ):
     app.command()(command)

@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-from bayesppl.core.errors import TooLarge
 from bayesppl.core.inputs import as_share, as_size
-from bayesppl.display.numbers import size
-
-MOST_DRAW_BYTES = 2**33
+from bayesppl.core.memory import check_memory
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,5 @@ class Options:
             as_share(self.target_accept, "target_accept")
 
     def check_memory(self, bytes_per_draw: int) -> None:
-        if (needed := bytes_per_draw * self.draws * self.chains) > MOST_DRAW_BYTES:
-            raise TooLarge(
-                f"{self.chains} chains of {self.draws:,} draws would take {size(needed)}; "
-                f"the limit is {size(MOST_DRAW_BYTES)}."
-            )
+        draws = f"{self.chains} chains of {self.draws:,} draws"
+        check_memory(bytes_per_draw * self.draws * self.chains, draws)

@@ -1,0 +1,12 @@
+"""The limit on what one call may return."""
+
+from bayesppl.core.errors import TooLarge
+from bayesppl.display.numbers import size
+
+MOST_BYTES = 2**33
+
+
+def check_memory(n_bytes: float, what: str) -> None:
+    """Refuse a result that would not fit, before any of it is made."""
+    if n_bytes > MOST_BYTES:
+        raise TooLarge(f"{what} would take {size(n_bytes)}; the limit is {size(MOST_BYTES)}.")
