@@ -7,7 +7,7 @@ import typer
 
 import bayesppl as bp
 from bayesppl.cli.output import Csv, Json, Output, Report, Seed, Validate, pairs
-from bayesppl.cli.tables import MOST_PRINTED, File, content_with
+from bayesppl.cli.tables import MOST_PRINTED, Encoding, File, content_with
 
 
 def classify(
@@ -24,6 +24,7 @@ def classify(
     estimate: Annotated[str, typer.Option(help="plugin or predictive.")] = "plugin",
     alpha: Annotated[float, typer.Option(help="The pseudo-count.")] = 1.0,
     decimal: Annotated[str, typer.Option(help="The decimal mark in the files.")] = ".",
+    encoding: Encoding = "utf-8",
     validate: Validate = False,
     report: Report = None,
     csv: Csv = None,
@@ -38,14 +39,15 @@ def classify(
 
     from bayesppl.display.numbers import chance, listing
     from bayesppl.display.tables import Table
-    from bayesppl.io.columns import check_labels, convert, guess_kind
+    from bayesppl.io.columns import convert, guess_kind
+    from bayesppl.io.group_labels import check_labels
     from bayesppl.io.tables import open_table, trimmed
 
     output, chosen = (
         Output([train, predict], validate, report, csv, as_json, seed),
         pairs(kind, "--kind"),
     )
-    with open_table(train, [target, *chosen]) as table:
+    with open_table(train, [target, *chosen], encoding=encoding) as table:
         rows = trimmed(table)
         labels = rows.pop(target)
         for row in labels.index[labels.isna()]:
@@ -59,7 +61,7 @@ def classify(
         kinds = {name: own for name, own in kinds.items() if own != "ignore"}
         x = pd.DataFrame({name: convert(rows[name], own, decimal) for name, own in kinds.items()})
         model = bp.NaiveBayes(kinds, estimate=estimate, alpha=alpha).fit(x, labels)
-    with open_table(predict, list(kinds)) as table:
+    with open_table(predict, list(kinds), encoding=encoding) as table:
         rows = trimmed(table)
         new = pd.DataFrame({name: convert(rows[name], own, decimal) for name, own in kinds.items()})
         probs = model.predict_proba(new)

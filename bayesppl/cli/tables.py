@@ -11,6 +11,9 @@ from bayesppl.cli.output import Csv, Hdi, Json, Output, Report, Seed, Validate
 MOST_PRINTED = 200
 
 File = Annotated[Path, typer.Argument(help="A CSV, TSV or Parquet file; text may be gzipped.")]
+Encoding = Annotated[
+    str, typer.Option(metavar="NAME", help="The text encoding, such as cp1252 or utf-16.")
+]
 Outcome = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Holds 0/1, true/false or yes/no.")
 ]
@@ -25,7 +28,7 @@ Prior = Annotated[
 
 
 def _tally(file: Path, keys: list[str], outcomes: Any, each_row: bool = False) -> Any:
-    from bayesppl.io.columns import check_labels
+    from bayesppl.io.group_labels import check_labels
     from bayesppl.io.outcomes import tally
     from bayesppl.io.tables import open_table
 

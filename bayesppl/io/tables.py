@@ -37,7 +37,7 @@ def _quoted(name: str) -> str:
 
 
 @contextmanager
-def open_table(path: FilePath, needed: Sequence[str]) -> Iterator[Any]:
+def open_table(path: FilePath, needed: Sequence[str], encoding: str = "utf-8") -> Iterator[Any]:
     """A lazy table of text, in which the `needed` columns have exactly those names.
 
     Errors inside the block get the file's name.
