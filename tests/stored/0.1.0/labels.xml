@@ -1,0 +1,27 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<BIF VERSION="0.3">
+<NETWORK>
+<NAME>unknown</NAME>
+<VARIABLE TYPE="nature">
+  <NAME>âge (years)</NAME>
+  <OUTCOME>&lt; 40</OUTCOME>
+  <OUTCOME>40, or more</OUTCOME>
+</VARIABLE>
+<VARIABLE TYPE="nature">
+  <NAME>dose</NAME>
+  <OUTCOME>0</OUTCOME>
+  <OUTCOME>2.5</OUTCOME>
+  <OUTCOME>(1, 'b')</OUTCOME>
+  <PROPERTY>bayesppl_labels = x5b22646f7365222c20302c20322e352c205b312c202262225d5d</PROPERTY>
+</VARIABLE>
+<DEFINITION>
+  <FOR>âge (years)</FOR>
+  <TABLE>0.25 0.75</TABLE>
+</DEFINITION>
+<DEFINITION>
+  <FOR>dose</FOR>
+  <GIVEN>âge (years)</GIVEN>
+  <TABLE>0.5 0.3 0.2 0.1 0.1 0.8</TABLE>
+</DEFINITION>
+</NETWORK>
+</BIF>
