@@ -1,19 +1,78 @@
-"""How every kernel is compiled."""
+"""How every kernel is compiled, and when its cached machine code still holds."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from types import CodeType, ModuleType
 from typing import Any
 
 import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the machine code on disk if possible."""
 
     def compiled(function: Callable[..., Any]) -> Any:
-        settings = {"nogil": True, "error_model": "numpy", **options}
-        try:
-            return numba.njit(cache=True, **settings)(function)
-        except RuntimeError:  # a read-only install, and no home to write to either
-            return numba.njit(**settings)(function)
+        dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        if is_jitted(dispatcher):  # not under NUMBA_DISABLE_JIT
+            with suppress(RuntimeError):  # a read-only install, and no home to write to either
+                dispatcher._cache = _Cache(dispatcher)
+        return dispatcher
 
     return compiled(function) if function else compiled
+
+
+class _Cache(FunctionCache):
+    """Numba watches only a kernel's own file, yet compiles in what it takes from others."""
+
+    def __init__(self, dispatcher: Any) -> None:
+        super().__init__(dispatcher.py_func)
+        self._dispatcher = dispatcher
+
+    def _index_key(self, sig: object, codegen: object) -> tuple[object, ...]:
+        text = repr(list(_ingredients(self._dispatcher, (), set())))
+        return *super()._index_key(sig, codegen), hashlib.sha256(text.encode()).hexdigest()
+
+
+def _ingredients(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[object]:
+    """The code, options and constants that `value` leads to, alike in every process.
+
+    They are read from memory, since the files may have changed after they were imported.
+    `names` are those that the enclosing kernel looks up, in its globals or in a module.
+    """
+    parts: list[object] = []
+    if is_jitted(value) or isinstance(value, ModuleType):
+        yield value.__name__
+        scope = vars(value)
+        if is_jitted(value):
+            function = value.py_func
+            names, scope = _names(function.__code__), function.__globals__
+            cells = tuple(cell.cell_contents for cell in function.__closure__ or ())
+            parts = [value.targetoptions, function.__code__, function.__defaults__, cells]
+        if (value, names) in seen:
+            return
+        seen.add((value, names))
+        parts += [scope[name] for name in names if name in scope]
+    elif isinstance(value, CodeType):
+        parts = [value.co_code, value.co_names, value.co_consts]
+    elif isinstance(value, tuple):
+        yield len(value), getattr(value, "_fields", ())
+        parts = list(value)
+    elif isinstance(value, dict):
+        parts = sorted(value.items())
+    elif isinstance(value, set | frozenset):
+        yield sorted(map(repr, value))
+    elif isinstance(value, np.ndarray):
+        yield value.dtype, value.shape, value.tobytes()
+    else:
+        yield getattr(value, "__name__", value), getattr(value, "_fields", ())
+    for part in parts:
+        yield from _ingredients(part, names, seen)
+
+
+def _names(code: CodeType) -> tuple[str, ...]:
+    inner = (_names(x) for x in code.co_consts if isinstance(x, CodeType))
+    return sum(inner, code.co_names)
