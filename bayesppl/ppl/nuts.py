@@ -13,9 +13,9 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.stacks import group
+from bayesppl.core.stacks import group, sample_stats
 from bayesppl.ppl.options import Options
-from bayesppl.ppl.output import to_arviz
+from bayesppl.ppl.output import data_groups, to_arviz
 from bayesppl.ppl.stacking import stack_tables
 
 KEPT_MODELS = 32
@@ -28,13 +28,15 @@ _lock = threading.Lock()
 
 def sample_nuts(model: Any, options: Options, reuse: bool) -> Any:
     """With `reuse`, the model is kept and its data overwritten, so it must be ours alone."""
+    data = data_groups(model)  # first, since another thread may overwrite a kept model's
     stacked = stack_tables(model) if reuse else None
     sampled = stacked.model if stacked else model
     trace = _run_reusing(sampled, options) if reuse else _run(_compile(sampled), options)
     variables = (*sampled.free_RVs, *sampled.deterministics)
     draws = {x.name: trace["posterior"][x.name].values for x in variables}
-    draws, stats = stacked.split(draws) if stacked else draws, group(trace, "sample_stats")
-    return to_arviz(model, draws, stats, sampler="NUTS (nutpie)", random_seed=options.seed)
+    draws = stacked.split(draws) if stacked else draws
+    groups = {"sample_stats": sample_stats(group(trace, "sample_stats")), **data}
+    return to_arviz(model, draws, groups, sampler="NUTS (nutpie)", random_seed=options.seed)
 
 
 def _run_reusing(model: Any, options: Options) -> Any:

@@ -99,7 +99,7 @@ def test_random_nets_agree_with_small_blocks(seed, budget):
 
 def test_the_default_crosses_deterministic_tables():
     check = bp.testing.assert_agrees(HARD)
-    assert check.run["independent_draws"] and check.idata["posterior"]["lung"].dtype == np.int8
+    assert check.run["independent_draws"] and check.idata["posterior"]["lung"].dtype == np.int64
     with pytest.warns(UserWarning, match="may not reach every possible state"):
         assert HARD.validate(budget=4, **QUIET).verdict == "agree"
 

@@ -15,7 +15,7 @@ from bayesppl.ppl.factors import Factors, read_factors
 from bayesppl.ppl.gibbs.chains import Chain, Sampler
 from bayesppl.ppl.graph import Reader, Unreadable, family
 from bayesppl.ppl.options import Options
-from bayesppl.ppl.output import to_arviz
+from bayesppl.ppl.output import data_groups, to_arviz
 
 LEAST_TUNE = 300
 SLICE_ENTRIES = 2e7  # of work between looks at the progress bar and for an interrupt
@@ -34,7 +34,7 @@ def read_whole(model: Any) -> Factors:
 def sample_gibbs(model: Any, factors: Factors, options: Options) -> Any:
     dtype = np.min_scalar_type(-max(factors.cards))
     learned = sum(table.prior.size for table in factors.tables.values())
-    options.check_memory(len(factors.cards) * dtype.itemsize + 8 * learned)
+    options.check_memory(len(factors.cards) * (8 + dtype.itemsize) + 8 * learned)
     sampler = Sampler(factors, options.budget)
     if not sampler.blocking.irreducible:
         warnings.warn(
@@ -46,11 +46,12 @@ def sample_gibbs(model: Any, factors: Factors, options: Options) -> Any:
     tables = np.empty((options.chains, options.draws, learned))
     _run_chains(sampler, options, states, tables)
 
-    draws = {}
-    for rv, shape, elements, lowest, card in factors.latents:
+    draws, states = {}, states.astype(np.int64)
+    for rv, shape, elements, lowest, _ in factors.latents:
         own = states[:, elements.start : elements.stop].swapaxes(1, 2)
-        own = own.astype(np.min_scalar_type(-max(lowest + card, -lowest, card)), copy=False)
-        draws[rv.name] = (own + lowest if lowest else own).reshape(*own.shape[:2], *shape)
+        if lowest:
+            own += lowest
+        draws[rv.name] = own.reshape(*own.shape[:2], *shape)
     for rv, offset, prior in factors.tables.values():
         draws[rv.name] = tables[..., offset : offset + prior.size].reshape(
             *tables.shape[:2], *prior.shape
@@ -61,6 +62,7 @@ def sample_gibbs(model: Any, factors: Factors, options: Options) -> Any:
     return to_arviz(
         model,
         {rv.name: draws[rv.name] for rv in model.free_RVs},
+        data_groups(model),
         sampler="Gibbs with data augmentation" if learned else f"blocked Gibbs ({kind})",
         random_seed=options.seed,
         blocks=blocks,
