@@ -64,16 +64,17 @@ class Empirical(Law):
 
     def logpdf(self, x: Any) -> Any:
         """A smoothed estimate, for plots."""
+        x = self._points(x)
         reach = np.subtract(*self.eti(0.5)[::-1]) * 2 * self.ordered.shape[1] ** -0.25
         with np.errstate(divide="ignore", invalid="ignore"):
             return plain(np.log((self.cdf(x + reach) - self.cdf(x - reach)) / (2 * reach)))
 
     def cdf(self, x: Any) -> Any:
-        levels = self._levels
+        x, levels = self._points(x), self._levels
         return by_row(self.rows, x, lambda row, x: np.interp(x, self.ordered[row], levels, 0, 1))
 
     def ppf(self, q: Any) -> Any:
-        levels = self._levels
+        q, levels = self._probabilities(q), self._levels
         return by_row(self.rows, q, lambda row, q: np.interp(q, levels, self.ordered[row]))
 
     def __repr__(self) -> str:

@@ -9,6 +9,7 @@ from scipy import special
 from bayesppl.core.inputs import Array
 
 CHUNK = 2**14  # laws solved together: small enough for the work arrays to stay in cache
+NORMAL = 1e13  # the curvature from which the interval is a Normal's, to a millionth of an sd
 
 
 class Peaked(Protocol):
@@ -32,17 +33,23 @@ class Peaked(Protocol):
 
 def level_interval(law: Peaked, elements: Array, prob: float) -> Array:
     """The ends, shaped (2, elements), of the interval of mass `prob` with equal end densities."""
-    chunks = np.array_split(elements, len(elements) // CHUNK + 1)
+    ends = np.empty((2, len(elements)))
     with np.errstate(all="ignore"):
-        return np.hstack([_solve(law.take(chunk), len(chunk), prob) for chunk in chunks])
+        for start in range(0, len(elements), CHUNK):
+            some = law.take(elements[start : start + CHUNK])
+            ends[:, start : start + CHUNK] = _solve(some, prob)
+    return ends
 
 
-def _solve(law: Peaked, count: int, prob: float) -> Array:
+def _solve(law: Peaked, prob: float) -> Array:
     # Newton's method on the fall in log density at the ends. The log of the mass outside is
     # nearly linear in it, so two or three evaluations of the CDF do; a bracket guards the rest.
-    ends = np.empty((2, count))
-    active = np.arange(count)
-    fall = np.full(count, special.ndtri((1 + prob) / 2) ** 2 / 2)
+    score, curvature = np.sqrt(2) * special.erfinv(prob), law._curvature()
+    ends = np.sort(law._locate(np.array([[-score], [score]]) / np.sqrt(curvature))[0], axis=0)
+    active = np.flatnonzero(curvature < NORMAL)
+    if (count := len(active)) < len(curvature):
+        law = law.take(active)
+    fall = np.full(count, score**2 / 2)
     least, most = np.zeros(count), np.full(count, np.inf)
     peak = law.pdf(law.mode())
     for _ in range(200):
@@ -86,7 +93,8 @@ def narrowest_interval(ppf: Callable[[Array], Array], shape: tuple[int, ...], pr
     for _ in range(4):
         below = start + steps * (stop - start)
         ends = ppf(np.stack([below, np.minimum(below + prob, 1)]))
-        best = np.argmin(ends[1] - ends[0], axis=0)[None]
+        with np.errstate(invalid="ignore"):
+            best = np.argmin(np.nan_to_num(ends[1] - ends[0], nan=np.inf), axis=0)[None]
         start, stop = (
             np.take_along_axis(below, np.clip(best + side, 0, len(steps) - 1), axis=0)[0]
             for side in (-1, 1)

@@ -2,15 +2,29 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from bayesppl.core.errors import BayesPPLError, unknown
-from bayesppl.core.inputs import Array, Coords, as_share, element_name, frozen
+from bayesppl.core.inputs import (
+    Array,
+    Coords,
+    Seed,
+    as_generator,
+    as_numbers,
+    as_share,
+    as_size,
+    element_name,
+    frozen,
+    require,
+)
 from bayesppl.core.intervals import narrowest_interval
+from bayesppl.core.memory import check_memory
 from bayesppl.display.numbers import listing
+
+BATCH_DRAWS = 2**20  # turned into quantiles at a time
 
 
 def plain(values: Any) -> Any:
@@ -38,6 +52,12 @@ class Marginal:
         """The laws of the elements at these flat positions."""
         raise NotImplementedError
 
+    def _replace(self, **changes: object) -> Self:
+        """As `dataclasses.replace`, for values that need no checking again."""
+        new = object.__new__(type(self))
+        vars(new).update({x.name: getattr(self, x.name) for x in fields(self)}, **changes)
+        return new
+
     def names(self, name: str) -> list[str]:
         return [element_name(name, index, self.coords) for index in np.ndindex(self.shape)]
 
@@ -45,7 +65,12 @@ class Marginal:
         """The law of some elements, by label, or by position where there are no labels."""
         flat = np.arange(self.size).reshape(self.shape)
         if not self.coords:
-            return self.take(flat[labels])
+            try:
+                return self.take(flat[labels])
+            except IndexError:
+                raise BayesPPLError(
+                    f"{labels!r} is not a position in the shape {self.shape}, which has no labels."
+                ) from None
         axes = list(self.coords.items())
         if not isinstance(labels, tuple) or labels in axes[0][1]:
             labels = (labels,)
@@ -55,7 +80,7 @@ class Marginal:
             if label not in known:
                 raise unknown(dim, label, known)
             flat = flat[known.index(label)]
-        return replace(self.take(flat), coords=dict(axes[len(labels) :]))
+        return self.take(flat)._replace(coords=dict(axes[len(labels) :]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,8 +100,26 @@ class Law(Marginal):
         return np.shape(getattr(self, self.parameters[0]))
 
     def take(self, index: Any) -> Self:
-        taken: Any = {name: np.ravel(getattr(self, name))[index] for name in self.parameters}
-        return replace(self, coords={}, **taken)
+        taken = {name: frozen(np.ravel(getattr(self, name))[index])[()] for name in self.parameters}
+        return self._replace(coords={}, **taken)
+
+    def _points(self, x: object, name: str = "x") -> Array:
+        """The argument of a density or a tail, which must broadcast against the elements."""
+        points = x if type(x) is np.ndarray and x.dtype == float else as_numbers(x, name)
+        if any(
+            1 != n != m != 1 for n, m in zip(points.shape[::-1], self.shape[::-1], strict=False)
+        ):
+            raise BayesPPLError(
+                f"{name} has shape {points.shape}, which does not broadcast against the "
+                f"distribution's {self.shape}."
+            )
+        return points
+
+    def _probabilities(self, q: object) -> Array:
+        """The argument of `ppf`."""
+        q = self._points(q, "q")
+        require((q >= 0) & (q <= 1), q, "q", "a probability, from 0 to 1")
+        return q
 
     def _moment(self, order: int) -> Any:
         """For a law that finds them together: the mean (0), variance (1) or kurtosis (2)."""
@@ -111,14 +154,40 @@ class Law(Marginal):
         return self.ppf(0.5)
 
     def pdf(self, x: Any) -> Any:
-        return plain(np.exp(self.logpdf(x)))
+        with np.errstate(over="ignore"):
+            return plain(np.exp(self.logpdf(x)))
 
     def sf(self, x: Any) -> Any:
+        """The mass above `x`. Closed forms give it with all its digits, however small."""
         return 1 - self.cdf(x)
 
-    def rvs(self, size: int, rng: np.random.Generator) -> Array:
-        """Independent draws, shaped (size, *shape)."""
-        return self.ppf(rng.random((size, *self.shape)))
+    def rvs(
+        self,
+        size: int | tuple[int, ...] | None = None,
+        rng: "Seed | np.random.RandomState" = None,
+        *,
+        random_state: "Seed | np.random.RandomState" = None,
+    ) -> Any:
+        """Independent draws, shaped (*size, *shape). `random_state` is SciPy's name for `rng`."""
+        if rng is not None and random_state is not None:
+            raise BayesPPLError("Give rng or random_state, not both.")
+        rng = random_state if rng is None else rng
+        if isinstance(rng, np.random.RandomState):
+            rng = rng.randint(2**31 - 1)
+        sizes = () if size is None else size if isinstance(size, tuple | list) else (size,)
+        sizes = tuple(as_size(n, "size", least=0) for n in sizes)
+        count = math.prod(sizes)
+        check_memory(8 * count * self.size, f"{count:,} draws")
+        draws = self._draw(
+            count, rng if isinstance(rng, np.random.Generator) else as_generator(rng)
+        )
+        return plain(draws.reshape((*sizes, *self.shape)))
+
+    def _draw(self, size: int, rng: np.random.Generator) -> Array:
+        draws, step = rng.random((size, *self.shape)), BATCH_DRAWS // max(self.size, 1) + 1
+        for start in range(0, size, step):
+            draws[start : start + step] = self.ppf(draws[start : start + step])
+        return draws
 
     def eti(self, prob: float = 0.95) -> tuple[Any, Any]:
         """The equal-tailed interval, as (low, high)."""

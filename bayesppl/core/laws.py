@@ -1,25 +1,36 @@
 """The closed-form laws, on `scipy.special` alone: `scipy.stats` would triple the import time."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from bayesppl.core import stirling, tails
+from bayesppl.core.closed import ClosedForm
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, as_positive, as_share
 from bayesppl.core.intervals import level_interval
-from bayesppl.core.law import Law, plain
+from bayesppl.core.law import plain
 from bayesppl.display.numbers import level
+
+MODEST = 1e3  # shapes below which a log density's textbook formula, the quicker, is good to 1e-11
 
 
 def _ratio(top: Any, bottom: Any, otherwise: float = np.inf) -> Any:
     """A moment that exists only where its denominator is positive."""
-    return plain(np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise))
+    with np.errstate(over="ignore"):
+        return plain(np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise))
+
+
+def _squared(values: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return plain(np.square(values))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Beta(Law):
+class Beta(ClosedForm):
     a: Any
     b: Any
 
@@ -29,7 +40,7 @@ class Beta(Law):
     @classmethod
     def from_mean(cls, mean: float, strength: float) -> "Beta":
         """A prior that is worth `strength` trials."""
-        mean, strength = as_share(mean, "mean"), float(as_positive(strength, "strength"))
+        mean, strength = as_share(mean, "mean"), as_positive(strength, "strength")
         return cls(mean * strength, (1 - mean) * strength)
 
     @classmethod
@@ -41,16 +52,33 @@ class Beta(Law):
         if not as_share(low, "low") < as_share(high, "high"):
             raise BayesPPLError(f"low is {low}, but must be below high, which is {high}.")
 
-        def with_low_end(log_b: float) -> "Beta":
-            return cls(special.btdtria(tail, np.exp(log_b), low), np.exp(log_b))
+        def with_low_end(log_strength: float) -> "Beta":
+            def at(odds: float) -> "Beta":
+                return cls.unchecked(*np.exp(log_strength + special.log_expit([odds, -odds])))
 
-        return with_low_end(brentq(lambda x: with_low_end(x).sf(high) - tail, -12, 30, xtol=1e-13))
+            reach = abs(special.logit(low)) + 50
+            return at(
+                brentq(lambda x: at(x).cdf(low) - tail, -reach, reach, xtol=1e-15, disp=False)
+            )
+
+        most = min(80 - np.log(low), 680)
+        with suppress(ValueError):  # no root in the range
+            found = with_low_end(
+                brentq(lambda x: with_low_end(x).sf(high) - tail, -45, most, disp=False)
+            )
+            if np.allclose([found.cdf(low), found.sf(high)], tail, rtol=1e-5, atol=0):
+                return found
+        raise BayesPPLError(
+            f"No Beta that floats can hold is {level(prob)} sure of {low} to {high}: widen it."
+        )
 
     def mixture_moments(self, weights: Array) -> Array:
         """The mean, variance and excess kurtosis of mixtures along the last axis."""
         mean, var, total = self.mean(), self.var(), self.a + self.b
-        gap = mean - (mean @ weights)[..., None]
-        third = 2 * (self.b - self.a) * var / (total * (total + 2))
+        # Means near 1 differ from one another by less than their rounding, unlike the rest's.
+        near = np.where(mean[..., :1] > 0.5, -self.b / total, mean)
+        gap = near - (near @ weights)[..., None]
+        third = 2 * (self.b - self.a) / total * var / (total + 2)
         fourth = (self.kurtosis() + 3) * var**2 + gap * (4 * third + gap * (6 * var + gap**2))
         spread = (var + gap**2) @ weights
         return np.array([mean @ weights, spread, fourth @ weights / spread**2 - 3])
@@ -60,31 +88,47 @@ class Beta(Law):
 
     def var(self) -> Any:
         total = self.a + self.b
-        return plain(self.a * self.b / (total**2 * (total + 1)))
+        return plain(self.a / total * (self.b / total) / (total + 1))
+
+    def std(self) -> Any:
+        total = self.a + self.b  # factor by factor, as the variance may underflow
+        return plain(
+            np.sqrt(self.a) / np.sqrt(total) * np.sqrt(self.b / total) / np.sqrt(total + 1)
+        )
 
     def kurtosis(self) -> Any:
-        a, b, total = self.a, self.b, self.a + self.b
-        top = (a - b) ** 2 * (total + 1) - a * b * (total + 2)
-        return _ratio(6 * top, a * b * (total + 2) * (total + 3))
+        total = self.a + self.b
+        p, q = self.a / total, self.b / total
+        return _ratio(6 * ((p - q) ** 2 * (total + 1) / (total + 2) - p * q), p * (total + 3) * q)
 
     def mode(self) -> Any:
         """NaN where there is no single mode: a flat law, or a U-shaped one."""
         a, b = self.a, self.b
         edge = np.where((a == b) | (np.maximum(a, b) < 1), np.nan, a > b)
-        return plain(np.where((a > 1) & (b > 1), _ratio(a - 1, a + b - 2), edge))
+        return plain(np.where((a > 1) & (b > 1), _ratio(a - 1, (a - 1) + (b - 1)), edge))
 
-    def logpdf(self, x: Any) -> Any:
-        inside = np.clip(x, 0, 1)
-        kernel = special.xlogy(self.a - 1, inside) + special.xlog1py(self.b - 1, -inside)
-        return plain(np.where(inside == x, kernel - special.betaln(self.a, self.b), -np.inf))
+    def _log_density(self, x: Array) -> Array:
+        a, b, inside = self.a, self.b, np.clip(x, 0, 1)
+        logs = special.xlogy(a - 1, inside) + special.xlog1py(b - 1, -inside)
+        if np.all(a + b < MODEST):
+            logs -= special.betaln(a, b)
+        else:
+            fall = stirling.beta_deviance(a, b, inside, 1 - inside)[0]
+            within = -fall - stirling.beta_remainder(a, b) - np.log(inside) - np.log1p(-inside)
+            # At an end the density is 0 or infinite, or else one shape is 1 and it is the other.
+            logs = np.where((x > 0) & (x < 1), within, logs + np.log(np.maximum(a, b)))
+        return np.where((x < 0) | (x > 1), -np.inf, logs)
 
-    def cdf(self, x: Any) -> Any:
-        return plain(special.betainc(self.a, self.b, np.clip(x, 0, 1)))
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return tails.beta_tail(self.a, self.b, np.clip(x, 0, 1), upper)
 
-    def ppf(self, q: Any) -> Any:
-        return plain(special.betaincinv(self.a, self.b, q))
+    def _quantile(self, q: Array) -> Array:
+        guess = special.betaincinv(self.a, self.b, q)
+        return tails.quantile(tails.beta_tail, (self.a, self.b), q, guess, top=1)
 
-    def rvs(self, size: int, rng: np.random.Generator) -> Array:
+    def _draw(self, size: int, rng: np.random.Generator) -> Array:
+        if not np.all(self.b):  # the certain share of a lone category
+            return np.ones((size, *self.shape))
         return rng.beta(self.a, self.b, (size, *self.shape))
 
     def _shortest(self, prob: float) -> Any:
@@ -92,14 +136,16 @@ class Beta(Law):
         a, b = np.ravel(np.minimum(self.a, self.b)), np.ravel(np.maximum(self.a, self.b))
         ends = np.zeros((2, self.size))
         peaked, flat = a > 1, (a == 1) & (b == 1)
-        ends[:, peaked] = level_interval(Beta(a, b), np.flatnonzero(peaked), prob)
+        mirrored = Beta.unchecked(a, b)
+        ends[:, peaked] = level_interval(mirrored, np.flatnonzero(peaked), prob)
         falling = ~peaked & (a > 0)  # a = 0 is the certain share of a lone category
-        ends[1, falling] = special.betaincinv(a[falling], b[falling], prob)
+        if falling.any():
+            ends[1, falling] = mirrored.take(falling).ppf(prob)
         ends[:, flat] = [[(1 - prob) / 2], [(1 + prob) / 2]]
         return np.where(np.ravel(self.a > self.b), 1 - ends[::-1], ends).reshape(2, *self.shape)
 
     def _curvature(self) -> Array:
-        return (self.a - 1) * (self.b - 1) / (self.a + self.b - 2)
+        return (self.a - 1) * ((self.b - 1) / (self.a + self.b - 2))
 
     def _fall(self, s: Array) -> tuple[Array, Array]:
         # s is the log odds less the mode's. This form keeps its digits at a billion trials.
@@ -117,15 +163,23 @@ class Beta(Law):
 
         if self.shape:
             raise BayesPPLError("Pick one element first, as in law[0].densest_region().")
-        if max(self.a, self.b) >= 1:
+        if max(self.a, self.b) >= 1 or not self.b:
             return [self.hdi(prob)]
-        gap = 1 - as_share(prob, "prob")
+        a, b, prob = self.a, self.b, as_share(prob, "prob")
+
+        def inner_ends(below: float) -> Array:
+            """In log odds, as they may be nearer to 0 or 1 than floats can be."""
+            masses = np.array([below, 1 - prob + below]), np.array([1 - below, prob - below])
+            return tails.log_odds_quantile(a, b, *masses).clip(-1e305, 1e305)
 
         def imbalance(below: float) -> float:
-            return np.arctan(self.logpdf(self.ppf(below)) - self.logpdf(self.ppf(below + gap)))
+            t = inner_ends(below)
+            logs = (a - 1) * special.log_expit(t) + (b - 1) * special.log_expit(-t)
+            return np.arctan(logs[0] - logs[1])
 
-        below = brentq(imbalance, 0, 1 - gap, xtol=1e-14)
-        return [(0.0, self.ppf(below)), (self.ppf(below + gap), 1.0)]
+        below = brentq(imbalance, 0, prob, xtol=1e-15, maxiter=500)
+        low, high = special.expit(inner_ends(below)).tolist()
+        return [(0.0, low), (high, 1.0)]
 
     def caveat(self, prob: float) -> str:
         u_shaped = np.flatnonzero((self.a < 1) & (self.b < 1) & (self.b > 0))
@@ -142,7 +196,7 @@ class Beta(Law):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Gamma(Law):
+class Gamma(ClosedForm):
     a: Any
     rate: Any
 
@@ -150,36 +204,42 @@ class Gamma(Law):
     support = (0.0, np.inf)
 
     def mean(self) -> Any:
-        return plain(self.a / self.rate)
+        return _ratio(self.a, self.rate)
 
     def var(self) -> Any:
-        return plain(self.a / self.rate**2)
+        return _ratio(self.mean(), self.rate)
+
+    def std(self) -> Any:
+        return _ratio(np.sqrt(self.a), self.rate)
 
     def kurtosis(self) -> Any:
         return plain(6 / self.a)
 
     def mode(self) -> Any:
-        return plain(np.maximum(self.a - 1, 0) / self.rate)
+        return _ratio(np.maximum(self.a - 1, 0), self.rate)
 
-    def logpdf(self, x: Any) -> Any:
-        z = np.maximum(x, 0) * self.rate
-        inside = special.xlogy(self.a - 1, z) - z - special.gammaln(self.a) + np.log(self.rate)
-        return plain(np.where(np.less(x, 0), -np.inf, inside))
+    def _log_density(self, x: Array) -> Array:
+        a, logs = self.a, np.log(x)
+        within = _log_gamma_density(a, x * self.rate, logs + np.log(self.rate)) - logs
+        at_zero = special.xlogy(a - 1, 0) + np.log(self.rate)
+        return np.where(x < 0, -np.inf, np.where(x == 0, at_zero, within))
 
-    def cdf(self, x: Any) -> Any:
-        return plain(special.gammainc(self.a, np.maximum(x, 0) * self.rate))
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return tails.gamma_tail(self.a, np.maximum(x, 0) * self.rate, upper)
 
-    def ppf(self, q: Any) -> Any:
-        return plain(special.gammaincinv(self.a, q) / self.rate)
+    def _quantile(self, q: Array) -> Array:
+        guess = special.gammaincinv(self.a, q)
+        return tails.quantile(tails.gamma_tail, (self.a,), q, guess) / self.rate
 
-    def rvs(self, size: int, rng: np.random.Generator) -> Array:
+    def _draw(self, size: int, rng: np.random.Generator) -> Array:
         return rng.gamma(self.a, 1 / self.rate, (size, *self.shape))
 
     def _shortest(self, prob: float) -> Any:
         ends = np.zeros((2, self.size))
         peaked = np.ravel(self.a > 1)
         ends[:, peaked] = level_interval(self, np.flatnonzero(peaked), prob)
-        ends[1, ~peaked] = self.take(~peaked).ppf(prob)
+        if not peaked.all():
+            ends[1, ~peaked] = self.take(~peaked).ppf(prob)
         return ends.reshape(2, *self.shape)
 
     def _curvature(self) -> Array:
@@ -193,13 +253,21 @@ class Gamma(Law):
         return x, x
 
 
+def _log_gamma_density(a: Array, z: Array, log_z: Array) -> Array:
+    """The log density of the log of a Gamma(a, 1) variable, at `z`, which may have underflowed."""
+    logs = a * log_z - z - special.gammaln(a)
+    if not np.all(a < MODEST):
+        logs = np.where(z > 0, -stirling.deviance(a, z, a - z) - stirling.gamma_remainder(a), logs)
+    return np.where(z == np.inf, -np.inf, logs)
+
+
 def _exponential_fall(power: Array, s: Array) -> tuple[Array, Array]:
     growth = np.expm1(s)
     return power * (growth - s), power * growth
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class InverseGamma(Law):
+class InverseGamma(ClosedForm):
     a: Any
     scale: Any
 
@@ -210,34 +278,39 @@ class InverseGamma(Law):
         return _ratio(self.scale, self.a - 1)
 
     def var(self) -> Any:
-        return _ratio(self.scale**2, (self.a - 1) ** 2 * (self.a - 2))
+        return _squared(self.std())
+
+    def std(self) -> Any:
+        return _ratio(self.mean(), np.sqrt(np.maximum(self.a - 2, 0)))
 
     def kurtosis(self) -> Any:
-        return _ratio(30 * self.a - 66, np.maximum(self.a - 4, 0) * (self.a - 3))
+        return _ratio(30 + 24 / np.maximum(self.a - 3, 1), self.a - 4)
 
     def mode(self) -> Any:
         return plain(self.scale / (self.a + 1))
 
-    def _inverse(self, x: Any) -> Any:
-        return self.scale / np.maximum(x, 1e-300 * self.scale)
+    def _log_density(self, x: Array) -> Array:
+        logs = np.log(x)
+        within = _log_gamma_density(self.a, self.scale / x, np.log(self.scale) - logs) - logs
+        return np.where(x <= 0, -np.inf, within)
 
-    def logpdf(self, x: Any) -> Any:
-        z = self._inverse(x)
-        return plain(
-            special.xlogy(self.a + 1, z) - z - special.gammaln(self.a) - np.log(self.scale)
-        )
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return tails.gamma_tail(self.a, self.scale / np.where(x <= 0, 0, x), not upper)
 
-    def cdf(self, x: Any) -> Any:
-        return plain(special.gammaincc(self.a, self._inverse(x)))
+    def _quantile(self, q: Array) -> Array:
+        guess = special.gammainccinv(self.a, q)
+        return self.scale / tails.quantile(tails.gamma_tail, (self.a,), q, guess, upper=True)
 
-    def ppf(self, q: Any) -> Any:
-        return _ratio(self.scale, special.gammainccinv(self.a, q))
-
-    def rvs(self, size: int, rng: np.random.Generator) -> Array:
-        return self.scale / rng.gamma(self.a, 1, (size, *self.shape))
+    def _draw(self, size: int, rng: np.random.Generator) -> Array:
+        with np.errstate(over="ignore", divide="ignore"):
+            return self.scale / rng.gamma(self.a, 1, (size, *self.shape))
 
     def _shortest(self, prob: float) -> Any:
-        return level_interval(self, np.arange(self.size), prob).reshape(2, *self.shape)
+        ends = np.repeat([[0], [np.inf]], self.size, axis=1)
+        # Under a tiny shape, the upper end lies past the largest float.
+        finite = np.flatnonzero(self.cdf(np.minimum(self.scale, 1e8) * 1e300) > prob)
+        ends[:, finite] = level_interval(self, finite, prob)
+        return ends.reshape(2, *self.shape)
 
     def _curvature(self) -> Array:
         return self.a + 1
@@ -251,7 +324,7 @@ class InverseGamma(Law):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StudentT(Law):
+class StudentT(ClosedForm):
     df: Any
     loc: Any
     scale: Any
@@ -262,7 +335,10 @@ class StudentT(Law):
         return plain(np.where(self.df > 1, self.loc, np.nan))
 
     def var(self) -> Any:
-        return _ratio(self.scale**2 * self.df, self.df - 2)
+        return _squared(self.std())
+
+    def std(self) -> Any:
+        return plain(self.scale * np.sqrt(_ratio(self.df, self.df - 2)))
 
     def kurtosis(self) -> Any:
         return _ratio(6, self.df - 4)
@@ -270,23 +346,29 @@ class StudentT(Law):
     def mode(self) -> Any:
         return plain(self.loc)
 
-    def logpdf(self, x: Any) -> Any:
-        df, z = self.df, (x - self.loc) / self.scale
-        constant = special.betaln(df / 2, 0.5) + np.log(np.sqrt(df) * self.scale)
-        return plain(-(df + 1) / 2 * np.log1p(z**2 / df) - constant)
+    def _log_density(self, x: Array) -> Array:
+        df, z = self.df, np.abs(x - self.loc) / self.scale / np.sqrt(self.df)
+        constant = stirling.log_rising(df / 2, 0.5) - np.log(np.pi * df) / 2 - np.log(self.scale)
+        logs = np.log1p(z**2)
+        if np.any(logs == np.inf):
+            logs = np.where(z > 1e100, 2 * np.log(z), logs)
+        return constant - (df + 1) / 2 * logs
 
-    def cdf(self, x: Any) -> Any:
-        return plain(special.stdtr(self.df, (x - self.loc) / self.scale))
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return tails.student_tail(self.df, (x - self.loc) / self.scale, upper)
 
-    def ppf(self, q: Any) -> Any:
-        return plain(self.loc + self.scale * special.stdtrit(self.df, q))
+    def _quantile(self, q: Array) -> Array:
+        mass = np.minimum(q, 1 - q)
+        guess = np.abs(special.stdtrit(self.df, mass))
+        distance = tails.quantile(tails.student_tail, (self.df,), mass, guess, upper=True)
+        return self.loc + self.scale * np.copysign(distance, q - 0.5)
 
     def _shortest(self, prob: float) -> Any:
         return self.eti(prob)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Normal(Law):
+class Normal(ClosedForm):
     loc: Any
     scale: Any
 
@@ -296,7 +378,10 @@ class Normal(Law):
         return plain(self.loc)
 
     def var(self) -> Any:
-        return plain(self.scale**2)
+        return _squared(self.scale)
+
+    def std(self) -> Any:
+        return plain(self.scale)
 
     def kurtosis(self) -> Any:
         return plain(np.zeros(self.shape))
@@ -304,15 +389,15 @@ class Normal(Law):
     def mode(self) -> Any:
         return plain(self.loc)
 
-    def logpdf(self, x: Any) -> Any:
+    def _log_density(self, x: Array) -> Array:
         z = (x - self.loc) / self.scale
-        return plain(-(z**2) / 2 - np.log(self.scale * np.sqrt(2 * np.pi)))
+        return -(z**2) / 2 - np.log(self.scale * np.sqrt(2 * np.pi))
 
-    def cdf(self, x: Any) -> Any:
-        return plain(special.ndtr((x - self.loc) / self.scale))
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return special.ndtr((self.loc - x if upper else x - self.loc) / self.scale)
 
-    def ppf(self, q: Any) -> Any:
-        return plain(self.loc + self.scale * special.ndtri(q))
+    def _quantile(self, q: Array) -> Array:
+        return self.loc + self.scale * special.ndtri(q)
 
     def _shortest(self, prob: float) -> Any:
         return self.eti(prob)

@@ -1,44 +1,102 @@
 """Conjugate updates: from a prior and sufficient statistics to a part of a posterior."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array, Coords, frozen
 from bayesppl.core.laws import Beta, Gamma, InverseGamma, Normal, StudentT
 from bayesppl.core.parts import Draws, Independent, Pairs, Part, total_per_draw
+from bayesppl.core.stirling import log_ratio, others
+from bayesppl.engines import evidence
 
 
 def log_choose(total: Any, chosen: Any) -> Any:
-    return -np.log1p(total) - special.betaln(chosen + 1, total - chosen + 1)
+    return evidence.log_multinomial(evidence.pair(chosen, total - chosen))
 
 
 def log_orderings(counts: Array) -> float:
     """The log of the multinomial coefficients of rows of counts, summed."""
-    return float(special.gammaln(counts.sum(axis=-1) + 1).sum() - special.gammaln(counts + 1).sum())
+    return float(evidence.log_multinomial(counts).sum())
+
+
+class _Update(Independent):
+    """A prior of two numbers, each with something added. The evidence is found when asked for."""
+
+    family: ClassVar[type[Beta | Gamma]]
+    _inputs: tuple[Array, ...]
+    _constant: float
+    _counted: bool
+
+    def __init__(
+        self, name: str, inputs: tuple[Array, ...], coords: Coords, constant: float, counted: bool
+    ) -> None:
+        inputs = tuple(map(frozen, inputs))
+        law = self.family.unchecked(inputs[0] + inputs[2], inputs[1] + inputs[3], coords=coords)
+        vars(self).update(name=name, law=law, laws={name: law})
+        vars(self).update(_inputs=inputs, _constant=constant, _counted=counted)
+
+    @cached_property
+    def log_evidence(self) -> float:  # type: ignore[override]
+        return np.sum(self._log_evidences(*self._inputs)) + self._constant
+
+    def _log_evidences(self, *inputs: Array) -> Array:
+        raise NotImplementedError
+
+
+class BetaUpdate(_Update):
+    family = Beta
+
+    def _log_evidences(self, *inputs: Array) -> Array:
+        return _log_evidences(evidence.pair(*inputs[:2]), evidence.pair(*inputs[2:]), self._counted)
+
+
+class GammaUpdate(_Update):
+    family = Gamma
+
+    def _log_evidences(self, *inputs: Array) -> Array:
+        return (evidence.log_gamma_poisson if self._counted else evidence.log_gamma_mean)(*inputs)
+
+
+def _log_evidences(prior: Array, counts: Array, counted: bool) -> Array:
+    found = evidence.log_dirichlet_multinomial if counted else evidence.log_dirichlet_categorical
+    return found(*np.broadcast_arrays(prior, counts))
 
 
 def beta_update(
-    name: str, a: Any, b: Any, successes: Any, failures: Any, coords: Coords, constant: float = 0
+    name: str,
+    a: Any,
+    b: Any,
+    successes: Any,
+    failures: Any,
+    coords: Coords,
+    constant: float = 0,
+    *,
+    counted: bool = False,
 ) -> Part:
-    """`constant` is the part of the log likelihood that the parameter does not enter."""
-    law = Beta(a + successes, b + failures, coords=coords)
-    gain = special.betaln(law.a, law.b) - special.betaln(a, b)
-    return Independent(name, law, np.sum(gain) + constant)
+    """`constant` is the part of the log likelihood that the parameter does not enter.
+
+    `counted` says that the totals are themselves the observations, and supplies that part. Passed
+    as `constant` it would cancel against the rest, and huge counts would lose their digits.
+    """
+    return BetaUpdate(name, (a, b, successes, failures), coords, constant, counted)
 
 
 def gamma_update(
-    name: str, a: Any, rate: Any, events: Any, exposure: Any, coords: Coords, constant: float = 0
+    name: str,
+    a: Any,
+    rate: Any,
+    events: Any,
+    exposure: Any,
+    coords: Coords,
+    constant: float = 0,
+    *,
+    counted: bool = False,
 ) -> Part:
-    law = Gamma(a + events, rate + exposure, coords=coords)
-    gain = _log_gamma_integral(law.a, law.rate) - _log_gamma_integral(a, rate)
-    return Independent(name, law, np.sum(gain) + constant)
-
-
-def _log_gamma_integral(a: Any, rate: Any) -> Any:
-    return special.gammaln(a) - a * np.log(rate)
+    return GammaUpdate(name, (a, rate, events, exposure), coords, constant, counted)
 
 
 def log_dirichlet_integral(alpha: Array) -> Array:
@@ -57,13 +115,23 @@ class DirichletUpdate(Part):
     method = "closed form"
 
     def __init__(
-        self, name: str, prior: Any, counts: Array, coords: Coords, constant: float = 0
+        self,
+        name: str,
+        prior: Any,
+        counts: Array,
+        coords: Coords,
+        constant: float = 0,
+        *,
+        counted: bool = False,
     ) -> None:
         self.name, self.alpha = name, prior + counts
-        self.rest = self.alpha.sum(axis=-1, keepdims=True) - self.alpha
-        self.laws = {name: Beta(self.alpha, self.rest, coords=coords)}
-        before = log_dirichlet_integral(np.broadcast_to(prior, self.alpha.shape))
-        self.log_evidence = np.sum(log_dirichlet_integral(self.alpha) - before) + constant
+        self.rest = others(self.alpha)
+        self.laws = {name: Beta.unchecked(self.alpha, self.rest, coords=coords)}
+        self._inputs, self._constant = (frozen(prior), frozen(counts), counted), constant
+
+    @cached_property
+    def log_evidence(self) -> float:  # type: ignore[override]
+        return np.sum(_log_evidences(*self._inputs)) + self._constant
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         alpha = np.broadcast_to(self.alpha, (size, *self.alpha.shape))
@@ -97,10 +165,12 @@ class Moments(NamedTuple):
 
     def merge(self, other: "Moments") -> "Moments":
         rows = self.rows + other.rows
-        share = other.rows / np.where(rows > 0, rows, 1)
+        own, share = (x.rows / np.where(rows > 0, rows, 1) for x in (self, other))
         gap = other.mean - self.mean
-        squares = self.squares + other.squares + gap**2 * self.rows * share
-        return Moments(rows, np.where(share == 1, other.mean, self.mean + share * gap), squares)
+        squares = self.squares + other.squares + gap**2 * own * other.rows
+        # From the weightier mean, so that a distant one of little weight costs no digits.
+        mean = np.where(share > 0.5, other.mean - own * gap, self.mean + share * gap)
+        return Moments(rows, mean, squares)
 
 
 class NormalPrior(NamedTuple):
@@ -117,8 +187,8 @@ class NormalPrior(NamedTuple):
 
     def predictive(self, coords: Coords | None = None) -> StudentT:
         """The law of one new value."""
-        spread = np.sqrt(self.scale / self.shape * (1 + 1 / self.strength))
-        return StudentT(2 * self.shape, self.mean, spread, coords=coords or {})
+        spread = np.sqrt(self.scale) / np.sqrt(self.shape) * np.sqrt(1 + 1 / self.strength)
+        return StudentT.unchecked(2 * self.shape, self.mean, spread, coords=coords or {})
 
 
 class NormalUpdate(Part):
@@ -131,15 +201,15 @@ class NormalUpdate(Part):
     ) -> None:
         self.names = names
         self.after = after = NormalPrior(*np.broadcast_arrays(*prior.update(data)))
-        spread = np.sqrt(after.scale / after.shape / after.strength)
+        spread = np.sqrt(after.scale) / np.sqrt(after.shape) / np.sqrt(after.strength)
         self.laws = {
-            names[0]: StudentT(2 * after.shape, after.mean, spread, coords=coords),
-            names[1]: InverseGamma(after.shape, after.scale, coords=coords),
+            names[0]: StudentT.unchecked(2 * after.shape, after.mean, spread, coords=coords),
+            names[1]: InverseGamma.unchecked(after.shape, after.scale, coords=coords),
         }
+        added = Moments(prior.strength, prior.mean, 0).merge(data).squares
         self.log_evidence = np.sum(
-            _log_gamma_integral(after.shape, after.scale)
-            - _log_gamma_integral(prior.shape, prior.scale)
-            + np.log(prior.strength / after.strength) / 2
+            evidence.log_gamma_mean(prior.shape, prior.scale, data.rows / 2, added / 2)
+            + log_ratio(prior.strength, after.strength, -data.rows) / 2
             - data.rows / 2 * np.log(2 * np.pi)
         )
 
@@ -150,7 +220,7 @@ class NormalUpdate(Part):
 
     def log_density(self, draws: Draws) -> Array:
         mean, variance = (draws[name] for name in self.names)
-        given = Normal(self.after.mean, np.sqrt(variance / self.after.strength))
+        given = Normal.unchecked(self.after.mean, np.sqrt(variance / self.after.strength))
         return total_per_draw(self.laws[self.names[1]].logpdf(variance) + given.logpdf(mean))
 
     def dependence(self) -> Iterator[Pairs]:

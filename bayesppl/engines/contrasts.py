@@ -12,48 +12,32 @@ import numpy as np
 from scipy import optimize, special
 
 from bayesppl.core.empirical import by_row
+from bayesppl.core.errors import TooLarge
 from bayesppl.core.inputs import Array
+from bayesppl.core.intervals import narrowest_interval
 from bayesppl.core.law import Law, plain
 from bayesppl.core.laws import Beta
 from bayesppl.core.tabulated import Bounds, Tabulated
+from bayesppl.core.tails import log_odds_cdf, log_odds_density, log_odds_quantile
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 REACH = 7.0  # in normal scores: 1e-12 of a law lies beyond
-DEEP = -200.0  # log odds below which a Beta's tail is exactly exponential
+# Past these shapes, floats cannot follow a Beta's log odds closely enough.
+LEAST_SHAPE, MOST_SHAPE = 1e-100, 1e18
+_BENDS = np.arange(-60, 61, 1.5)
 
 
-def _lower_quantiles(a: Any, b: Any, scores: Array) -> Array:
-    tail = (special.log_ndtr(scores) + np.log(a) + special.betaln(a, b)) / a
-    with np.errstate(divide="ignore"):
-        return np.where(
-            tail < DEEP, tail, special.logit(special.betaincinv(a, b, special.ndtr(scores)))
+def _marks(a: Any, b: Any, count: int) -> Array:
+    """Quantiles in log odds, at about evenly spaced normal scores."""
+    z = np.linspace(-REACH, REACH, count)
+    # Cornish–Fisher. SciPy's inverse is slow for large shapes, and wrong for some.
+    marks = np.log(a / b) + z * np.sqrt(1 / a + 1 / b) + (z**2 + 2) / 6 * (1 / b - 1 / a)
+    if np.any(skewed := np.minimum(a, b) < 100):
+        shapes = (np.where(skewed, x, 1) for x in (a, b))
+        marks = np.where(
+            skewed, log_odds_quantile(*shapes, special.ndtr(z), special.ndtr(-z)), marks
         )
-
-
-def _quantiles(a: Any, b: Any, count: int) -> Array:
-    """In log odds, at evenly spaced normal scores. Each is from the side with dense floats."""
-    scores = np.linspace(-REACH, REACH, count)
-    direct, mirrored = _lower_quantiles(a, b, scores), -_lower_quantiles(b, a, -scores)
-    return np.where(direct < 0, direct, mirrored)
-
-
-def _cdf(a: Any, b: Any, t: Array) -> Array:
-    near, far, depth = np.where(t < 0, a, b), np.where(t < 0, b, a), -np.abs(t)
-    tail = special.betainc(near, far, special.expit(depth))
-    if depth.min() < DEEP:
-        deep = np.exp(near * np.minimum(depth, DEEP) - special.betaln(a, b)) / near
-        tail = np.where(depth < DEEP, deep, tail)
-    return np.where(t < 0, tail, 1 - tail)
-
-
-def _log_density(a: Any, b: Any, t: Array) -> Array:
-    """In log odds, less its value at the peak; in a form that keeps its digits at any size."""
-    near, s = np.minimum(a, b), (t - np.log(a / b)) * np.where(a <= b, 1, -1)
-    share = near / (a + b)
-    close = np.log1p(share * np.expm1(np.minimum(s, 30)))
-    return near * s - (a + b) * np.where(
-        s < 30, close, np.logaddexp(np.log1p(-share), np.log(share) + s)
-    )
+    return marks
 
 
 def _panels(edges: Array) -> tuple[Array, Array]:
@@ -66,16 +50,20 @@ def _panels(edges: Array) -> tuple[Array, Array]:
 
 def _with_bends(edges: Array) -> Array:
     """Adds edges wherever a wide panel would span the bend of the logistic function."""
-    fixed = np.arange(-60, 61, 1.5)
-    return np.union1d(edges, fixed[(edges.min() < fixed) & (fixed < edges.max())])
+    return np.union1d(edges, _BENDS[(edges.min() < _BENDS) & (edges.max() > _BENDS)])
 
 
 class Contest:
     """Which of several rates is the highest."""
 
     def __init__(self, a: Array, b: Array) -> None:
+        if np.any(beyond := (np.minimum(a, b) < LEAST_SHAPE) | (np.maximum(a, b) > MOST_SHAPE)):
+            raise TooLarge(
+                f"An arm's posterior is {Beta(a, b).take(beyond.argmax())}, but comparing needs "
+                f"shapes from {LEAST_SHAPE:g} to {MOST_SHAPE:g}. Give a less extreme prior."
+            )
         a, b = a[:, None], b[:, None]
-        marks = _quantiles(a, b, 57)
+        marks = _marks(a, b, 57)
         # No panel spans more than three marks of any law, yet many like laws share their panels.
         edges = [marks.min()]
         while edges[-1] < marks.max():
@@ -84,9 +72,9 @@ class Contest:
             third = np.where(ahead[left] == 0, 0, np.minimum(ahead[left] + 2, marks.shape[1] - 1))
             edges.append(marks[left, third].min())
         self.t, weights = _panels(_with_bends(np.array(edges)))
-        density = np.exp(_log_density(a, b, self.t))
+        density = np.exp(log_odds_density(a, b, self.t))
         density /= density @ weights[:, None]
-        below = np.maximum(_cdf(a, b, self.t), 1e-300)
+        below = np.maximum(log_odds_cdf(a, b, self.t), 1e-300)
         others_below = np.exp(np.log(below).sum(axis=0) - np.log(below))
         self._wins = density * others_below
         self.p_best = np.minimum(self._wins @ weights, 1)
@@ -99,82 +87,142 @@ class Contest:
 
 
 class _Gap:
-    """The law of one rate less another, or of one over another, less 1."""
+    """The distribution of a gap: one rate less another or, if `relative`, the log of their ratio.
+
+    Under a tiny prior the ratio itself runs far beyond the range of floats.
+    """
 
     def __init__(self, arm: Beta, control: Beta, relative: bool) -> None:
         self.relative = relative
         self.shapes = (arm.a, arm.b), (control.a, control.b)
-        self.edges = [_with_bends(_quantiles(*shapes, 13)) for shapes in self.shapes]
-        self.scales = []
+        self.edges = [_with_bends(_marks(*shapes, 13)) for shapes in self.shapes]
+        self.log_scales = []
         for shapes, edges in zip(self.shapes, self.edges, strict=True):
             t, weights = _panels(edges)
-            self.scales.append(np.exp(_log_density(*shapes, t)) @ weights)
-        ends = [special.expit(edges[[0, -1]]).clip(1e-150) for edges in self.edges]
-        self.range = ends[0] / ends[1][::-1] - 1 if relative else ends[0] - ends[1][::-1]
-        self.centre = arm.mean() / control.mean() - 1 if relative else arm.mean() - control.mean()
-        spreads = (arm.std(), control.std() * (self.centre + 1 if relative else 1))
-        self.spread = np.hypot(*spreads) / (control.mean() if relative else 1)
+            self.log_scales.append(np.log(np.exp(log_odds_density(*shapes, t)) @ weights))
+        ends = [(special.log_expit if relative else special.expit)(x[[0, -1]]) for x in self.edges]
+        self.range = ends[0] - ends[1][::-1]
+        if not relative:  # rates near 1 are rounded
+            self.range = np.clip(self.range + np.array([-1e-15, 1e-15]), -1, 1)
+        self.centre = np.log(arm.mean() / control.mean()) if relative else _mean_gap(arm, control)
+        self.spread = np.hypot(*(x.std() / (x.mean() if relative else 1) for x in (arm, control)))
+        # Where both rates crowd one end, the gap has mass at every scale around 0.
+        spiked = arm.b + control.b < 1 or (arm.a + control.a < 1 and not relative)
+        self.unit = 1e-290 if spiked else self.spread
+        self.tolerance = 1e-10 + 1e-14 * np.sqrt(np.min(self.shapes, axis=1).max())
+
+    def _moved(self, t: Array, gaps: Array) -> Array:
+        """The log odds of the rate that lies `gaps` above the one at log odds `t`."""
+        if self.relative:
+            logs = np.minimum(special.log_expit(t) + gaps, 0)
+            moved = logs - np.log(-np.expm1(logs))
+        else:
+            rate, rest = special.expit(t) + gaps, special.expit(-t) - gaps
+            moved = np.log(np.maximum(rate, 0) / np.maximum(rest, 0))
+        return np.where(gaps == 0, t, moved)
+
+    def _log_slope(self, t: Array) -> Array:
+        """Of the rate, or of its log, against log odds."""
+        return special.log_expit(-t) + (0 if self.relative else special.log_expit(t))
+
+    def _log_density(self, which: int, t: Array) -> Array:
+        return log_odds_density(*self.shapes[which], t) - self.log_scales[which]
+
+    def _breaks(self, gaps: Array) -> Array:
+        """For each gap, the edges of the panels in the control's log odds."""
+        arm, own = self.edges
+        edges = [np.tile(own, (len(gaps), 1)), self._moved(np.r_[arm, -np.inf, np.inf], -gaps)]
+        size = np.log(np.abs(gaps))
+        for side, deepest in ((1, min(arm[0], own[0])), (-1, -max(arm[-1], own[-1]))):
+            # Adding a tiny gap bends the rates of about its size, beyond the usual bends.
+            if deepest < _BENDS[0] and size.min() < _BENDS[0] / 2:
+                near = side * (size + _BENDS[20:-20])
+                edges += [near, self._moved(near, -gaps)]
+        return np.sort(np.clip(np.hstack(edges), own[0], own[-1]))
 
     def at(self, gaps: Array) -> tuple[Array, Array]:
         """The CDF and the density, as integrals over the control's rate."""
-        gaps = np.clip(gaps, *self.range)[:, None]
-        factor, shift = (np.maximum(1 + gaps, 1e-300), 0 * gaps) if self.relative else (1, gaps)
+        gaps, arm = np.clip(gaps, *self.range)[:, None], self.shapes[0]
         with np.errstate(all="ignore"):
-            reached = (special.expit(np.append(self.edges[0], [-np.inf, np.inf])) - shift) / factor
-            own = self.edges[1]
-            moved = np.clip(special.logit(np.clip(reached, 0, 1)), own[0], own[-1])
-            t, weights = _panels(np.sort(np.hstack([np.tile(own, (len(gaps), 1)), moved])))
-            weights *= np.exp(_log_density(*self.shapes[1], t)) / self.scales[1]
-            # The arm's rate and its complement, each from its own side.
-            x = special.expit(t) * factor + shift
-            rest = np.where(factor > 2, 1 - x, special.expit(-t) * factor + (1 - factor - shift))
-            inside = (x > 0) & (rest > 0)
-            odds = np.where(inside, np.log(x / rest), 0)
-            below = np.where(inside, _cdf(*self.shapes[0], odds), x > 0)
-            density = np.exp(_log_density(*self.shapes[0], odds)) / self.scales[0] / (x * rest)
-            density = np.where(inside, density * (special.expit(t) if self.relative else 1), 0)
-        return (below * weights).sum(axis=1), (density * weights).sum(axis=1)
+            t, weights = _panels(self._breaks(gaps))
+            odds = self._moved(t, gaps)
+            inside = np.isfinite(odds) & (weights > 0)
+            logs = np.where(inside, self._log_density(0, odds) - self._log_slope(odds), -np.inf)
+            control = self._log_density(1, t)
+            below = (log_odds_cdf(*arm, odds) * np.exp(control) * weights).sum(axis=1)
+            density = (np.exp(np.minimum(logs + control, 690)) * weights).sum(axis=1)
+            if min(arm) < 1:
+                # The arm's density is infinite at an end. The mass that the nodes miss is there.
+                reached = np.diff(log_odds_cdf(*arm, self._moved(self.edges[1][[0, -1]], gaps)))
+                seen = (np.exp(logs + self._log_slope(t)) * weights).sum(axis=1, keepdims=True)
+                end = self._moved(np.copysign(np.inf, gaps), -gaps)
+                there = np.exp(self._log_density(1, end) - self._log_slope(end))
+                density += np.where(np.isfinite(end), (reached - seen).clip(0) * there, 0)[:, 0]
+        return below, density
 
     def quantiles(self, q: Array, guess: Array | None = None) -> tuple[Array, Array]:
         """And the density there. Newton's method, kept within a bracket."""
-        low, high = (np.full(len(q), end) for end in self.range)
-        x = np.clip(
-            self.centre + self.spread * special.ndtri(q) if guess is None else guess, low, high
-        )
+        if guess is None:
+            guess = self.centre + self.spread * special.ndtri(q)
+        # On a scale that is logarithmic far out, which suits long tails and spikes alike.
+        unit = max(self.unit, 1e-300 * np.abs(self.range).max())
+        low, high = (np.full(len(q), np.arcsinh(end / unit)) for end in self.range)
+        z = np.arcsinh(np.clip(guess, *self.range) / unit)
         for _ in range(200):
-            below, density = self.at(x)
-            low, high = np.where(below < q, x, low), np.where(below < q, high, x)
+            below, density = self.at(x := unit * np.sinh(z))
+            low, high = np.where(below < q, z, low), np.where(below < q, high, z)
             with np.errstate(all="ignore"):
-                stepped = x - (below - q) / density
-            done = (np.abs(below - q) < 1e-10) | (high - low <= 1e-14 * np.abs(x))
+                stepped = z - (below - q) / (density * np.hypot(x, unit))
+            done = np.abs(below - q) < self.tolerance
+            done |= (high - low <= 1e-15 * np.abs(z)) | ((high - low) * unit < 1e-300)
             if done.all():
                 break
-            # Halving on a scale that is logarithmic far out suits a ratio's long tail.
-            halved = self.spread * np.sinh(
-                (np.arcsinh(low / self.spread) + np.arcsinh(high / self.spread)) / 2
+            z = np.where(
+                done, z, np.where((low < stepped) & (stepped < high), stepped, (low + high) / 2)
             )
-            x = np.where(done, x, np.where((low < stepped) & (stepped < high), stepped, halved))
-        return x, density
+        # The CDF jumps where mass is closer to a point than floats can tell.
+        return np.clip(x, *self.range), np.where(np.abs(below - q) > 1e-5, 1e305, density)
+
+    def lifts(self, gaps: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.expm1(gaps) if self.relative else gaps
+
+    def ppf(self, q: Array) -> Array:
+        """Of the lift."""
+        pieces = np.array_split(q.ravel(), q.size // 64 + 1)
+        lifts = self.lifts(np.concatenate([self.quantiles(x)[0] for x in pieces if len(x)] or [[]]))
+        top = np.inf if self.relative else 1
+        return np.where(q == 0, -1, np.where(q == 1, top, lifts.reshape(q.shape)))
 
     def hdi(self, prob: float) -> Array:
-        """Where the density is equal at both ends; or, if it only falls or rises, from the edge."""
+        """Of the lift: where the density is equal at both ends, or else from its higher edge."""
+        if np.max(self.shapes, axis=1).min() < 1:  # a U-shaped rate can give the lift two peaks
+            return narrowest_interval(self.ppf, (), prob)
         ends = None
 
         def imbalance(below: float) -> float:
             nonlocal ends
             ends, density = self.quantiles(np.array([below, below + prob]), ends)
-            return (density[0] - density[1]) / (density.sum() + 1e-300)
+            logs = np.log(density + 1e-300) - ends * self.relative
+            return np.tanh((logs[0] - logs[1]) / 2)
 
         middle = (1 - prob) / 2
         side = np.sign(round(imbalance(middle), 7))
-        for share in (0.2, 0.9, 1 - 1e-3, 1 - 1e-7):
-            if np.sign(imbalance(other := middle * (1 - side * share))) != side or not side:
-                if side:
-                    imbalance(optimize.brentq(imbalance, middle, other, xtol=1e-10))
-                return ends
-        if side > 0:
-            return np.array([-1.0, *self.quantiles(np.array([prob]))[0]])
-        return np.array([*self.quantiles(np.array([1 - prob]))[0], 1.0])
+        for share in (0.2, 0.9, 1 - 1e-3, 1 - 1e-7) if side else ():
+            if np.sign(imbalance(other := middle * (1 - side * share))) != side:
+                imbalance(optimize.brentq(imbalance, middle, other, xtol=1e-10, disp=False))
+                return self.lifts(ends)
+        low, high = self.lifts(ends)
+        # The density rises all the way to an edge, which need not be that of the lift's range.
+        near = 1e-6 * min(high - low, 1) if low < high else 0
+        return np.array([-1 if low + 1 < near else low, 1 if abs(high - 1) < near else high])
+
+
+def _mean_gap(arm: Beta, control: Beta) -> Array:
+    """The difference of the means, in a form that keeps its digits where both are near 1."""
+    return arm.mean() * (control.b / (control.a + control.b)) - control.mean() * (
+        arm.b / (arm.a + arm.b)
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -203,19 +251,19 @@ class Lift(Law):
     def _inverse_moments(self) -> tuple[Any, Any]:
         """The mean and the variance of one over the control's rate."""
         a, b = self._pair[1].a, self._pair[1].b
-        with np.errstate(divide="ignore"):
-            mean = (a + b - 1) / np.maximum(a - 1, 0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            mean = 1 + b / np.maximum(a - 1, 0)
             return np.where(a > 1, mean, np.inf), np.where(
                 a > 2, mean * b / ((a - 1) * (a - 2)), np.inf
             )
 
     def mean(self) -> Any:
         arm, control = self._pair
-        return plain(
-            arm.mean() * self._inverse_moments()[0] - 1
-            if self.relative
-            else arm.mean() - control.mean()
-        )
+        if not self.relative:
+            return plain(_mean_gap(arm, control))
+        with np.errstate(divide="ignore"):
+            odds = control.b / np.maximum(control.a - 1, 0)
+        return plain(arm.mean() * odds - arm.b / (arm.a + arm.b))
 
     def var(self) -> Any:
         arm, control = self._pair
@@ -227,27 +275,35 @@ class Lift(Law):
     def kurtosis(self) -> Any:
         if self.relative:
             return plain(np.full(self.shape, np.nan))
-        return sum(law.kurtosis() * law.var() ** 2 for law in self._pair) / self.var() ** 2
+        return sum(law.kurtosis() * (law.var() / self.var()) ** 2 for law in self._pair)
 
-    def _evaluated(self, x: Any, which: int) -> Any:
+    def _evaluated(self, x: Any, which: int) -> tuple[Array, Array]:
+        """The gaps that give these lifts, and their CDF (0) or density (1)."""
+
         def each(row: int, x: Array) -> Array:
-            gap, pieces = self._gap(row), np.array_split(x.ravel(), x.size // 64 + 1)
-            values = np.concatenate([gap.at(piece)[which] for piece in pieces]).reshape(x.shape)
-            return values * ((gap.range[0] <= x) & (x <= gap.range[1]) if which else 1)
+            gap, values = self._gap(row), np.where(np.isnan(x), np.nan, 0).ravel()
+            values[x.ravel() >= gap.range[1]] = 1 - which
+            inside = np.flatnonzero((gap.range[0] < x) & (x < gap.range[1]))
+            for start in range(0, len(inside), 64):
+                piece = inside[start : start + 64]
+                values[piece] = gap.at(x.ravel()[piece])[which]
+            return values.reshape(x.shape)
 
-        return by_row(self.rows, x, each)
+        x = self._points(x)
+        with np.errstate(divide="ignore"):
+            gaps = np.log1p(np.maximum(x, -1)) if self.relative else x
+        return gaps, by_row(self.rows, gaps, each)
 
     def cdf(self, x: Any) -> Any:
-        return plain(np.clip(self._evaluated(x, 0), 0, 1))
+        return plain(np.clip(self._evaluated(x, 0)[1], 0, 1))
 
     def logpdf(self, x: Any) -> Any:
+        gaps, density = self._evaluated(x, 1)
         with np.errstate(divide="ignore"):
-            return plain(np.log(self._evaluated(x, 1)))
+            return plain(np.log(density) - np.where(self.relative & (density > 0), gaps, 0))
 
     def ppf(self, q: Any) -> Any:
-        return by_row(
-            self.rows, q, lambda row, q: self._gap(row).quantiles(q.ravel())[0].reshape(q.shape)
-        )
+        return by_row(self.rows, self._probabilities(q), lambda row, q: self._gap(row).ppf(q))
 
     def _shortest(self, prob: float) -> Any:
         ends = [self._gap(int(row)).hdi(prob) for row in np.ravel(self.rows)]

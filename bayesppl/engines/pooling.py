@@ -14,13 +14,17 @@ from bayesppl.core.errors import NoExactPath
 from bayesppl.core.inputs import Array, Coords
 from bayesppl.core.laws import Beta
 from bayesppl.core.parts import Draws, Part
+from bayesppl.core.stirling import beta_remainder
 from bayesppl.core.tabulated import Bounds, Tabulated
+from bayesppl.core.tails import log_odds_density
 from bayesppl.engines.conjugate import log_choose
+from bayesppl.engines.evidence import log_dirichlet_multinomial, pair
 from bayesppl.engines.quadrature import Curve, Grid, integrate, stretch, tabulate
 
 SPREAD_MEDIAN, SPREAD_LOG_SD = 0.3, 1.2  # the default prior on the groups' sd in log odds
 RATE_TOLERANCE = 1e-3  # of a group's law, in its standard deviations
 BATCH_VALUES = 2**18
+MANY = 1e8  # trials or shapes from which sums of logs cancel to more than 1e-6
 
 
 def _log_rising(base: Array, values: Array, repeats: Array) -> Array:
@@ -46,18 +50,21 @@ def _shapes(log_total: Array, log_odds: Array) -> tuple[Array, Array]:
 
 class Pooled(Part):
     marginals_only = True
+    _large: Array = np.empty((0, 2))  # the successes and failures of groups of many trials
 
     def __init__(self, successes: Array, trials: Array, coords: Coords, textbook: bool) -> None:
         self.successes, self.failures = successes, trials - successes
         self.coords, self.textbook = coords, textbook
-        counts = (self.successes, self.failures, trials)
+        few = trials < MANY
+        counts = (self.successes[few], self.failures[few], trials[few])
+        self._large = pair(self.successes[~few], self.failures[~few])
         self._counts = [np.unique(x[x > 0], return_counts=True) for x in counts]
         self._sizes, size_of = np.unique(trials, return_inverse=True)
         self._by_size = np.c_[np.bincount(size_of, successes), np.bincount(size_of, self.failures)]
         starts = np.c_[np.arange(-2.0, 22, 2), np.zeros(12)]
         self.quadrature = found = integrate(self._logp, starts)
         self.log_evidence = (
-            np.nan if textbook else found.log_evidence + log_choose(trials, successes).sum()
+            np.nan if textbook else found.log_evidence + log_choose(trials, successes)[few].sum()
         )
         self.laws = {
             "population_mean": self._population_mean(),
@@ -110,6 +117,10 @@ class Pooled(Part):
                 + _log_rising(b, *self._counts[1])
             )
             logs -= _log_rising(a + b, *self._counts[2])
+            step = BATCH_VALUES // 8 // max(len(points), 1) + 1
+            for start in range(0, len(self._large), step):
+                counts = self._large[start : start + step]
+                logs += log_dirichlet_multinomial(pair(a, b)[:, None], counts).sum(axis=1)
         return np.where(np.isfinite(logs), logs, -np.inf)
 
     @cached_property
@@ -195,12 +206,26 @@ class _Nodes(NamedTuple):
         return _Mixtures(self.weights, a, b, np.minimum(variances / (0.7 * steps) ** 2, 1))
 
 
+def _log_densities(weights: Array, a: Array, b: Array, t: Array) -> Array:
+    """Each node's weighted density at each group's log odds, shaped (group, node, knot)."""
+    terms = np.stack([a, b, np.log(weights) - special.betaln(a, b)], axis=-1)
+    logs = terms @ np.stack([special.log_expit(t), special.log_expit(-t), np.ones_like(t)], axis=1)
+    # A high concentration at a node of little weight is no reason for the slower form.
+    for group in np.flatnonzero((a + b) @ weights > MANY):
+        own = a[group, :, None], b[group, :, None]
+        peaks = np.log(weights)[:, None] - beta_remainder(*own)
+        logs[group] = log_odds_density(*own, t[group]) + peaks
+    return logs
+
+
 def _tables(mixtures: _Mixtures) -> tuple[Array, ...]:
     """Each group's knots, density in log odds, moments and error."""
     from scipy.interpolate import make_interp_spline
 
     weights, a, b, shrink = mixtures
     moments = Beta(a, b).mixture_moments(weights)
+    side = np.where(moments[0] > 0.5, -1, 1)[:, None]  # towards the end where floats are dense
+    near = (np.where(side > 0, a, b) / (a + b) @ weights)[:, None]
     a, b = a * shrink, b * shrink
     centres, variances = np.log(a / b), 1 / a + 1 / b
     centre = (centres @ weights)[:, None]
@@ -208,27 +233,22 @@ def _tables(mixtures: _Mixtures) -> tuple[Array, ...]:
     # Far enough for the exponential tail of every node, given how little it weighs.
     depth = np.maximum(np.log(weights) + 19, 0)
     reaches = [
-        side * (centres - centre) + np.sqrt(2 * depth * variances) + depth / shape
-        for side, shape in ((-1, a), (1, b))
+        way * (centres - centre) + np.sqrt(2 * depth * variances) + depth / shape
+        for way, shape in ((-1, a), (1, b))
     ]
     low, high = (min(2.5 * np.arcsinh((x / scale).max() / 2.5), 30) for x in reaches)
-    terms = np.stack([a, b, np.log(weights) - special.betaln(a, b)], axis=-1)
     for step in (0.4, 0.2, 0.1):
         v = np.linspace(-low, high, 2 * int((low + high) / step / 2) + 3)
         t = centre + scale * stretch(v)[0]
-        logs = terms @ np.stack(
-            [special.log_expit(t), special.log_expit(-t), np.ones_like(t)], axis=1
-        )
+        logs = _log_densities(weights, a, b, t)
         density = np.exp(np.maximum(logs, -200, out=logs), out=logs).sum(axis=1)
         masses = density * scale * stretch(v)[1] * (v[1] - v[0])
         # The mass and the mean are known exactly, so the table's own show its error.
-        drift = ((masses * special.expit(t)).sum(axis=1) - moments[0]) / np.sqrt(moments[1])
+        drift = (masses * (special.expit(side * t) - near)).sum(axis=1) / np.sqrt(moments[1])
         errors = np.maximum(
             np.abs(masses.sum(axis=1) - 1), np.abs(2 * masses[:, ::2].sum(axis=1) - 1) / 30
         )
-        errors = np.maximum(
-            errors, np.abs(drift - (masses.sum(axis=1) - 1) * moments[0] / np.sqrt(moments[1]))
-        )
+        errors = np.maximum(errors, np.abs(drift))
         if errors.max() < RATE_TOLERANCE / 4:
             break
     fine = np.linspace(-low, high, 385)

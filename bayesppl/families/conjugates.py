@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import special
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import (
@@ -12,6 +11,7 @@ from bayesppl.core.inputs import (
     Coords,
     as_counts,
     as_finite,
+    as_numbers,
     as_positive,
     as_size,
     as_weights,
@@ -26,7 +26,6 @@ from bayesppl.engines.conjugate import (
     NormalPrior,
     NormalUpdate,
     gamma_update,
-    log_orderings,
 )
 from bayesppl.families.counting import Conjugate
 from bayesppl.families.groups import (
@@ -42,6 +41,8 @@ from bayesppl.families.model import Immutable, Model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+LARGEST_VALUE = 1e140  # of Normal data, so that sums of squares are finite
 
 
 class GammaPoisson(Conjugate):
@@ -78,9 +79,8 @@ class GammaPoisson(Conjugate):
 
     def exact(self) -> Posterior:
         events, exposure = self._totals
-        constant = np.sum(special.xlogy(events, exposure) - special.gammaln(events + 1))
         a, rate = self._prior_values
-        part = gamma_update("rate", a, rate, events, exposure, self.coords, constant)
+        part = gamma_update("rate", a, rate, events, exposure, self.coords, counted=True)
         return Posterior((part,), self._prior_text)
 
     def to_pymc(self) -> Any:
@@ -97,10 +97,17 @@ class GammaPoisson(Conjugate):
 
     def predictive(self, exposure: float = 1.0) -> Any:
         """The law of the events in further exposure, as a frozen `scipy.stats` law."""
-        from scipy import stats
+        from bayesppl.engines.predictive import negative_binomial
 
         law = self.exact()["rate"]
-        return stats.nbinom(law.a, law.rate / (law.rate + as_positive(exposure, "exposure")))
+        further = exposure
+        if (
+            labels_of(exposure, "exposure") is not None
+            or as_numbers(exposure, "exposure").ndim == 1
+        ):
+            inputs = {"exposure": exposure, "the model": law.a}
+            (further, _), _ = align(inputs, self.coords.get("group"))
+        return negative_binomial(law.a, as_positive(further, "exposure") / law.rate)
 
 
 class DirichletMultinomial(Immutable, Model):
@@ -156,11 +163,11 @@ class DirichletMultinomial(Immutable, Model):
         coords, at = unite(groups[0], self.counts.shape, groups[1], more.shape)
         total = widened(self.counts, coords)
         total[at] += more
-        return self._with(counts=frozen(total), coords={**self.coords, **coords})
+        coords = {**self.coords, **coords}
+        return self._with(counts=as_counts(total, "the total count", coords), coords=coords)
 
     def exact(self) -> Posterior:
-        constant = log_orderings(self.counts)
-        part = DirichletUpdate("theta", self.prior, self.counts, self.coords, constant)
+        part = DirichletUpdate("theta", self.prior, self.counts, self.coords, counted=True)
         same = not np.ptp(self.prior)
         return Posterior(
             (part,), describe("Dirichlet", self.prior) if same else "the given Dirichlet"
@@ -175,9 +182,9 @@ class DirichletMultinomial(Immutable, Model):
 
     def predictive(self, trials: int = 1) -> Any:
         """The law of the counts in further trials, as a frozen `scipy.stats` law."""
-        from scipy import stats
+        from bayesppl.engines.predictive import DirichletCounts
 
-        return stats.dirichlet_multinomial(self.exact()["theta"].a, as_size(trials, "trials"))
+        return DirichletCounts(self.exact()["theta"].a, as_size(trials, "trials"))
 
     def plot(self, prob: float = 0.95) -> "Figure":
         return self.exact().plot(prob=prob)
@@ -202,6 +209,10 @@ class NormalInverseGamma(Immutable, Model):
         given = None if prior is None else NormalPrior(*normal_prior(prior))
         if given and any(x.ndim for x in given):
             raise BayesPPLError(f"prior is {prior!r}, but must be four numbers.")
+        if given:
+            require(
+                abs(given.mean) <= LARGEST_VALUE, given.mean, "the prior's mean", "within ±1e140"
+            )
         self._set(moments=moments, coords=coords, _given_prior=given)
         self.prior  # noqa: B018  (refuses now if there is nothing to scale the default to)
 
@@ -210,11 +221,13 @@ class NormalInverseGamma(Immutable, Model):
         labels = labels_of(values, "values") if isinstance(values, Mapping) else None
         found = []
         for label, own in values.items() if labels else [("", values)]:
-            x = np.atleast_1d(as_finite(own, f"values[{label}]" if labels else "values"))
+            name = f"values[{label}]" if labels else "values"
+            x = np.atleast_1d(as_finite(own, name))
             if x.ndim > 1:
                 raise BayesPPLError(
                     f"values has shape {x.shape}. For groups, give a dict of lists."
                 )
+            require(np.abs(x) <= LARGEST_VALUE, x, name, "within ±1e140: change the unit")
             mean = x[0] + (x - x[0]).mean() if len(x) else 0.0
             found.append((len(x), mean, np.sum((x - mean) ** 2)))
         table = np.transpose(found) if labels else found[0]

@@ -31,6 +31,7 @@ class Counting(Immutable, Model):
         totals = [widened(x, coords) for x in self._totals]
         for total, x in zip(totals, more, strict=True):
             total[at] += x
+        self._check(totals[0], totals[1], coords)
         return self._with(_totals=tuple(map(frozen, totals)), coords=coords)
 
     def _counts_text(self) -> str:

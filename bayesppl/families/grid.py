@@ -1,6 +1,6 @@
 """Bayes' rule over a grid of values or a list of named hypotheses."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
-from bayesppl.core.inputs import as_numbers, as_weights, frozen, require
+from bayesppl.core.inputs import Array, Coords, as_numbers, as_weights, frozen, require
 from bayesppl.core.law import Discrete
 from bayesppl.display.numbers import number
 from bayesppl.display.tables import MOST_ROWS, Table, Tabular
@@ -20,6 +20,8 @@ class GridPosterior(Tabular, Discrete):
     """A discrete law over the hypotheses, with the probability of the data."""
 
     log_evidence: float = 0.0
+    # So that more data can revive a hypothesis whose probability has underflowed.
+    log_probs: Array | None = None
     method = "enumeration"
 
     @property
@@ -31,9 +33,9 @@ class GridPosterior(Tabular, Discrete):
 
     def update(self, likelihood: Any, *, log: bool = False) -> "GridPosterior":
         """The posterior after more data. Its evidence is that of all the data so far."""
-        after = grid_posterior(self.states, self.probs, likelihood, log=log)
-        total = self.log_evidence + after.log_evidence
-        return GridPosterior(self.states, after.probs, log_evidence=total)
+        with np.errstate(divide="ignore"):
+            prior = np.log(self.probs) if self.log_probs is None else self.log_probs
+        return _updated(self.states, prior, likelihood, log, self.log_evidence)
 
     def as_table(self, most_rows: int = MOST_ROWS) -> Table:
         shown = np.sort(np.argsort(-self.probs, kind="stable")[:most_rows])
@@ -60,27 +62,40 @@ def grid_posterior(grid: Any, prior: Any, likelihood: Any, *, log: bool = False)
     likelihood is in logs, which long data needs.
     """
     points = tuple(grid.tolist() if hasattr(grid, "tolist") else grid)
-    inputs = {"prior": 1.0 if prior is None else prior, "likelihood": likelihood}
-    for name, values in inputs.items():
-        if callable(values):
-            inputs[name] = as_numbers([values(point) for point in points], name)
-        elif not isinstance(values, Mapping) and set(getattr(values, "keys", tuple)()) != set(
-            points
-        ):
-            inputs[name] = as_numbers(values, name)
-    (weights, scores), coords = align(inputs, points)
+    weights, coords = _at_points(1.0 if prior is None else prior, "prior", points)
     if not as_weights(weights, "prior", coords).any():
         raise BayesPPLError("The prior is 0 at every point.")
     with np.errstate(divide="ignore"):
-        if log:
-            require(scores < np.inf, scores, "likelihood", "a log likelihood", coords)
-        else:
+        return _updated(points, special.log_softmax(np.log(weights)), likelihood, log, 0.0)
+
+
+def _at_points(values: Any, name: str, points: tuple[Hashable, ...]) -> tuple[Array, Coords]:
+    if callable(values):
+        values = [values(point) for point in points]
+    elif not isinstance(values, Mapping) and set(getattr(values, "keys", tuple)()) != set(points):
+        values = as_numbers(values, name)
+    (found,), coords = align({name: values}, points)
+    return found, coords
+
+
+def _updated(
+    points: tuple[Hashable, ...], log_prior: Array, likelihood: Any, log: bool, log_evidence: float
+) -> GridPosterior:
+    scores, coords = _at_points(likelihood, "likelihood", points)
+    if log:
+        require(scores < np.inf, scores, "likelihood", "a log likelihood", coords)
+    else:
+        with np.errstate(divide="ignore"):
             scores = np.log(as_weights(scores, "likelihood", coords))
-        logs = np.log(weights / weights.sum()) + scores
-    if logs.max() == -np.inf:
+    best = np.argmax(log_prior + scores)
+    if log_prior[best] + scores[best] == -np.inf:
         raise ImpossibleEvidence(
             "The likelihood is 0 wherever the prior is not. If it has underflowed, pass its log "
             "with log=True."
         )
-    total = float(special.logsumexp(logs))
-    return GridPosterior(points, frozen(np.exp(logs - total)), log_evidence=total)
+    logs = log_prior + (scores - scores[best])  # a huge score would swallow the prior's digits
+    log_probs = frozen(special.log_softmax(logs))
+    log_evidence += float(scores[best] + special.logsumexp(logs))
+    return GridPosterior(
+        points, frozen(np.exp(log_probs)), log_evidence=log_evidence, log_probs=log_probs
+    )

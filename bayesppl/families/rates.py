@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import special
 
 from bayesppl.core.inputs import Array, Coords, as_counts, as_share, require
 from bayesppl.core.law import plain
 from bayesppl.core.laws import Beta
 from bayesppl.core.posterior import Posterior
 from bayesppl.display.numbers import level
-from bayesppl.engines.conjugate import beta_update, log_choose
+from bayesppl.engines.conjugate import beta_update
+from bayesppl.engines.evidence import log_bayes_factor, pair
 from bayesppl.families.counting import Conjugate, Counting
 from bayesppl.families.groups import align
 
@@ -61,8 +61,7 @@ class BetaBinomial(Trials, Conjugate):
 
     def exact(self) -> Posterior:
         a, b, (hits, tries) = self.prior.a, self.prior.b, self._totals
-        orderings = log_choose(tries, hits).sum()
-        part = beta_update("theta", a, b, hits, tries - hits, self.coords, orderings)
+        part = beta_update("theta", a, b, hits, tries - hits, self.coords, counted=True)
         return Posterior((part,), self._prior_text)
 
     def to_pymc(self) -> Any:
@@ -79,17 +78,18 @@ class BetaBinomial(Trials, Conjugate):
 
     def predictive(self, trials: Any = 1) -> Any:
         """The law of the successes in `trials` further trials, as a frozen `scipy.stats` law."""
-        from scipy import stats
+        from bayesppl.engines.predictive import beta_binomial
 
         law = self.exact()["theta"]
         (trials, _), _ = align({"trials": trials, "the model": law.a}, self.coords.get("group"))
-        return stats.betabinom(as_counts(trials, "trials").astype(np.int64), law.a, law.b)
+        return beta_binomial(as_counts(trials, "trials").astype(np.int64), law.a, law.b)
 
     def bayes_factor(self, value: float) -> Any:
         """How many times likelier the data are under the prior than under theta = `value`."""
-        value = as_share(value, "value")
+        counts = pair(self.successes, self.trials - self.successes)
+        logs = log_bayes_factor(pair(*self._prior_values), counts, as_share(value, "value"))
         with np.errstate(over="ignore"):
-            return plain(np.exp(self.prior.logpdf(value) - self.exact()["theta"].logpdf(value)))
+            return plain(np.exp(logs))
 
     def frequentist(self, prob: float = 0.95) -> "pd.DataFrame":
         """For comparison: the maximum-likelihood estimate and the Clopper–Pearson interval."""
@@ -99,8 +99,8 @@ class BetaBinomial(Trials, Conjugate):
         tail = (1 - as_share(prob, "prob")) / 2
         columns = {
             "estimate": hits / np.where(hits + misses, hits + misses, np.nan),
-            "ci_low": np.where(hits, special.betaincinv(hits, misses + 1, tail), 0),
-            "ci_high": np.where(misses, special.betaincinv(hits + 1, misses, 1 - tail), 1),
+            "ci_low": np.where(hits, Beta(hits.clip(1), misses + 1).ppf(tail), 0),
+            "ci_high": np.where(misses, Beta(hits + 1, misses.clip(1)).ppf(1 - tail), 1),
         }
         table = pd.DataFrame(columns, self.prior.names("theta"))
         table.attrs = {"interval": f"{level(prob)} Clopper–Pearson confidence interval"}
