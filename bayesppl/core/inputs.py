@@ -1,6 +1,7 @@
 """Checks on the numbers that users pass in."""
 
-from collections.abc import Hashable, Mapping
+import re
+from collections.abc import Container, Hashable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -14,6 +15,10 @@ Coords = Mapping[str, tuple[Hashable, ...]]  # the labels along each named axis,
 Seed: TypeAlias = int | np.random.Generator | None
 
 LARGEST_COUNT = 2**53  # beyond it a float cannot tell neighbouring integers apart
+
+_ESCAPES = str.maketrans({mark: f"⧵{mark}" for mark in "∕∶⧵"})
+# ArviZ keeps two names for its axes, and PyMC an ending for its transformed variables.
+_RESERVED = re.compile("(?:chain|draw|.*__)(?:_node)*", re.DOTALL)
 
 
 def element_name(name: str, index: tuple[int, ...], coords: Coords | None = None) -> str:
@@ -95,6 +100,16 @@ def as_generator(random_seed: Seed) -> np.random.Generator:
 
 
 def storable(name: str) -> str:
-    """A variable's name as PyMC and xarray can hold it. Ordinary names are unchanged."""
-    name = name.replace("/", "∕").replace("::", "∶∶")
-    return f"{name}_node" if name in ("chain", "draw") or name.endswith("__") else name
+    """A variable's name as PyMC and xarray can hold it. Ordinary names are unchanged.
+
+    No two names give the same result: a name that looks like another's stand-in gets one too.
+    """
+    name = name.translate(_ESCAPES).replace("/", "∕").replace("::", "∶∶")
+    return f"{name}_node" if _RESERVED.fullmatch(name) else name
+
+
+def helper_name(name: str, taken: Container[str]) -> str:
+    """A name for an axis or a helper variable, primed if one of the user's variables has it."""
+    while name in taken or f"{name}_dim_0" in taken:  # the latter is ArviZ's name for its axis
+        name += "′"
+    return name

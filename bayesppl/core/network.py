@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from bayesppl.core.conditionals import checked_table
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, TooLarge, unknown
-from bayesppl.core.inputs import Array, as_numbers, frozen
+from bayesppl.core.inputs import Array
 from bayesppl.core.law import state_position
 from bayesppl.display.numbers import listing
 
@@ -32,6 +33,7 @@ class Node:
 
     `table` is an array with an axis for each parent and the node's own axis last, or a mapping
     from parent labels (a tuple for several) to rows. A row is a list, or a mapping by state.
+    A data frame is matched by its labels: parents' states down the rows, the node's own across.
     """
 
     name: str
@@ -44,17 +46,30 @@ class Node:
             raise NodeError(f"A node's name must be a string that is not empty, not {self.name!r}.")
         if isinstance(self.states, str) or not isinstance(self.states, Iterable):
             raise self.fault(f"states must be a list of labels, not {self.states!r}")
+        if not isinstance(self.parents, Iterable):
+            raise self.fault(f"parents must be a list of names, not {self.parents!r}")
+        if self.table is not None:
+            _check_ordered(self)
         states = tuple(s.item() if isinstance(s, np.generic) else s for s in self.states)
         parents = (self.parents,) if isinstance(self.parents, str) else tuple(self.parents)
         object.__setattr__(self, "states", states)
         object.__setattr__(self, "parents", parents)
         if not states:
             raise self.fault("it needs at least one state")
-        for what, labels in (("state", states), ("parent", parents)):
-            if len(set(labels)) < len(labels):
-                seen: set[Hashable] = set()
-                twice = next(x for x in labels if x in seen or seen.add(x))  # type: ignore[func-returns-value]
-                raise self.fault(f"the {what} {twice!r} is listed twice")
+        if not all(isinstance(parent, str) for parent in parents):
+            raise self.fault("its parents must be given by name, as strings")
+        _check_states(self)
+        _check_distinct(self, "state", states)
+        _check_distinct(self, "parent", parents)
+
+    def position(self, label: Hashable, place: str = "") -> int:
+        """Where a label stands among the states. A missing value is never the state "none"."""
+        place = place or f"of node {self.name!r}"
+        if _is_label(label) and label in self.states:
+            return self.states.index(label)
+        if label is None or isinstance(label, tuple) or not _is_label(label):
+            raise unknown("state", label, self.states, place)
+        return state_position(tuple(self.states), label, place)
 
     def fault(self, cause: str) -> NodeError:
         return NodeError(f"Node {self.name!r}: {cause}.", self.name)
@@ -79,7 +94,7 @@ class Network:
             entries += math.prod(len(member.states) for member in (*family, node))
             check_size(entries, node.name, len(family))
         checked = tuple(
-            Node(node.name, node.states, node.parents, _checked_table(node, family))
+            Node(node.name, node.states, node.parents, checked_table(node, family))
             for node, family in zip(given, families, strict=True)
         )
         return cls(checked, index, parents, order)
@@ -90,10 +105,10 @@ class Network:
         return self.index[name]
 
     def position(self, node: int, state: Hashable) -> int:
-        found: Any = self.nodes[node]
+        found = self.nodes[node]
         if type(state) is str and state in found.states:
             return found.states.index(state)
-        return state_position(found.states, state, f"of node {found.name!r}")
+        return found.position(state)
 
     def ancestors(self, nodes: Iterable[int]) -> set[int]:
         """The nodes and all that they descend from."""
@@ -110,15 +125,41 @@ class Evidence:
     """What is known of a case, by node number."""
 
     findings: Mapping[int, int] = field(default_factory=dict)  # the position of the state seen
+    # P(report | state), with a row for each report. Their product could underflow.
     likelihoods: Mapping[int, Array] = field(default_factory=dict)
+    interventions: frozenset[int] = frozenset()  # the findings that were set, rather than seen
+
+    def log_likelihood(self, node: int) -> Array:
+        """Of all the reports on a node together, for each of its states."""
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.likelihoods[node])
+        return logs.reshape(-1, logs.shape[-1]).sum(axis=0)
 
     def describe(self, network: Network) -> str:
-        nodes = network.nodes
-        return listing(
-            [f"{nodes[n].name} = {nodes[n].states[s]}" for n, s in self.findings.items()]
-            + [f"likelihood {w.tolist()} on {nodes[n].name}" for n, w in self.likelihoods.items()],
-            most=12,
+        """Such as "given xray = yes, with bronc set to no". Empty if nothing is known."""
+        nodes, findings = network.nodes, self.findings.items()
+        seen = [
+            f"{nodes[n].name} = {nodes[n].states[s]}"
+            for n, s in findings
+            if n not in self.interventions
+        ]
+        for n, weights in self.likelihoods.items():
+            first, *more = np.atleast_2d(weights).tolist()
+            what = f"{1 + len(more):,} likelihoods" if more else f"likelihood {first}"
+            seen.append(f"{what} on {nodes[n].name}")
+        clauses = (
+            f"given {listing(seen, most=12)}" * bool(seen),
+            self.describe_interventions(network),
         )
+        return ", ".join(filter(None, clauses))
+
+    def describe_interventions(self, network: Network) -> str:
+        nodes = network.nodes
+        chosen = [
+            f"{nodes[n].name} set to {nodes[n].states[self.findings[n]]}"
+            for n in sorted(self.interventions)
+        ]
+        return f"with {listing(chosen, most=12)}" if chosen else ""
 
 
 def link(
@@ -157,86 +198,47 @@ def check_size(entries: int, name: str, parents: int = 0) -> None:
         )
 
 
-def _checked_table(node: Node, parents: Sequence[Node]) -> Array:
-    shape = tuple(len(member.states) for member in (*parents, node))
-    if node.table is None:
-        raise node.fault("it has no table")
-    if hasattr(node.table, "expand"):
-        table = node.table.expand(node, parents)
-    elif isinstance(node.table, Mapping) and parents:
-        table = _table_from_rows(node, parents, shape)
-    else:
-        table = as_row(node, node.table)
-    if table.shape != shape:
-        axes = ", ".join(member.name for member in (*parents, node))
-        raise node.fault(f"its table has shape {table.shape}, but needs {shape} for ({axes})")
-
-    rows = table.reshape(-1, shape[-1])
-    totals = rows.sum(axis=1)
-    if not (rows.min() >= 0 and np.abs(totals - 1).max() <= 1.001e-3):
-        for bad in np.flatnonzero(~_sums_to_one(rows, totals))[:1]:
-            where = _row_name(parents, np.unravel_index(bad, shape[:-1]))
-            values = listing(f"{value:g}" for value in rows[bad])
-            fault = f"sums to {totals[bad]:g}, not 1"
-            if not rows[bad].any():
-                fault = "is all zeros, so the table is incomplete"
-            if not np.all(rows[bad] >= 0):
-                fault = "holds a value that is not a probability"
-            raise node.fault(f"the row{where} ({values}) {fault}")
-    # Rows that are right to the last bit or two stay as they are, so that saving loses nothing.
-    totals[np.abs(totals - 1) < 1e-14] = 1
-    return frozen((rows / totals[:, None]).reshape(shape))
-
-
-def _sums_to_one(rows: Array, totals: Array) -> Array:
-    """Whether each row is within 0.001 of 1, or within what rounding to its digits explains."""
-    slack = np.full(len(rows), 1.001e-3)
-    with np.errstate(invalid="ignore", over="ignore"):
-        for digits in (3, 2):
-            rounded = np.all(np.abs(rows - np.round(rows, digits)) < 1e-12, axis=1)
-            explained = np.minimum((rows > 0).sum(axis=1) * 0.4999 * 10.0**-digits, 0.03)
-            slack = np.where(rounded, np.maximum(slack, explained), slack)
-        return np.all(rows >= 0, axis=1) & (np.abs(totals - 1) <= slack)
-
-
-def _row_name(parents: Sequence[Node], index: Sequence[Any]) -> str:
-    labels = [f"{p.name} = {p.states[i]}" for p, i in zip(parents, index, strict=True)]
-    return f" for {', '.join(labels)}" if labels else ""
-
-
-def as_row(node: Node, row: Any) -> Array:
-    """Numbers in the order of the node's states, from a list or from a mapping by state."""
-    try:
-        if not hasattr(row, "items"):
-            return as_numbers(row, "the table")
-        values = {state_position(tuple(node.states), state): x for state, x in row.items()}
-        if missing := [s for i, s in enumerate(node.states) if i not in values]:
-            raise BayesPPLError(f"a row gives nothing for the state {missing[0]!r}")
-        return as_numbers([values[i] for i in range(len(values))], "the table")
-    except BayesPPLError as error:
-        raise node.fault(str(error).rstrip(".")) from None
-
-
-def _table_from_rows(node: Node, parents: Sequence[Node], shape: tuple[int, ...]) -> Array:
-    table, given = np.zeros(shape), np.zeros(shape[:-1], dtype=bool)
-    for key, row in node.table.items():
-        labels = key if isinstance(key, tuple) else (key,)
-        if len(labels) != len(parents):
-            raise node.fault(f"the row {key!r} needs a label for each of {listing(node.parents)}")
-        index = tuple(
-            state_position(tuple(p.states), label, f"of {p.name!r}, in the table of {node.name!r}")
-            for p, label in zip(parents, labels, strict=True)
+def _check_states(node: Node) -> None:
+    if unfit := [s for s in node.states if type(s) is not str and not _is_label(s)]:
+        raise node.fault(
+            f"{unfit[0]!r} cannot be a state, which must be hashable and equal to itself. "
+            "Use a string, a number or a tuple"
         )
-        values = as_row(node, row)
-        if values.shape != shape[-1:]:
-            raise node.fault(f"the row {key!r} has {values.size} values for {shape[-1]} states")
-        if given[index]:
-            raise node.fault(f"the row{_row_name(parents, index)} is given twice")
-        table[index], given[index] = values, True
-    if not given.all():
-        raise node.fault(f"its table has no row{_row_name(parents, np.argwhere(~given)[0])}")
-    return table
+
+
+def _is_label(label: object) -> bool:
+    """False for a list or an array, and for NaN and pandas' missing values."""
+    try:
+        hash(label)
+        return bool(label == label)
+    except TypeError:
+        return False
+
+
+def _check_distinct(node: Node, what: str, labels: Sequence[Hashable]) -> None:
+    firsts: dict[Hashable, int] = {}
+    for position, label in enumerate(labels):
+        if (first := firsts.setdefault(label, position)) != position:
+            alike = repr(labels[first]) == repr(label)
+            cause = "is listed twice" if alike else f"equals the {what} {labels[first]!r}"
+            raise node.fault(f"the {what} {label!r} {cause}")
+
+
+def _check_ordered(node: Node) -> None:
+    """A set's order changes from run to run, so nothing given by position can follow it."""
+    if _is_unordered(node.parents):
+        raise node.fault("its parents are a set, which has no order: pass a list")
+    if _is_unordered(node.states):
+        by_parents = isinstance(node.table, Mapping) and node.parents
+        rows = node.table.values() if by_parents else [node.table]
+        if not all(hasattr(row, "items") for row in rows):
+            raise node.fault("its states are a set, which has no order: pass a list")
+
+
+def _is_unordered(labels: object) -> bool:
+    return isinstance(labels, set | frozenset) and len(labels) > 1
 
 
 def impossible(network: Network, evidence: Evidence) -> ImpossibleEvidence:
-    return ImpossibleEvidence(f"The evidence has probability 0: {evidence.describe(network)}.")
+    findings = evidence.describe(network).removeprefix("given ")
+    return ImpossibleEvidence(f"The evidence has probability 0: {findings}.")

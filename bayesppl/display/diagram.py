@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from html import escape
 from itertools import pairwise
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from bayesppl.display.tables import plain_text
 
 WIDTH, LINE, HEAD, GAP_X, GAP_Y, MARGIN = 132, 13, 19, 12, 34, 8
 MOST_STATES = 6
+MOST_CROSSED = 30  # layers; a longer arc runs behind the nodes, so that the work stays linear
 PLAIN, MARKED = ("#0072B2", "#EAF3F9"), ("#D55E00", "#FDEBDD")
 
 
@@ -37,12 +39,14 @@ def network_svg(boxes: Mapping[str, Box], parents: Mapping[str, Sequence[str]]) 
         for item in layer:
             top[item], bottom[item] = y, y + tallest
         y += tallest + GAP_Y
+    arriving = _neighbours([(path[-1], path) for path in paths])
+    ports = {}
+    for name, siblings in arriving.items():
+        for i, path in enumerate(sorted(siblings, key=lambda path: x[path[-2]])):
+            ports[path[0], name] = (i - (len(siblings) - 1) / 2) * min(16, 110 / len(siblings))
     shapes = []
     for first, *rest in paths:
-        siblings = sorted((p for p in paths if p[-1] == rest[-1]), key=lambda p: x[p[-2]])
-        port = (siblings.index([first, *rest]) - (len(siblings) - 1) / 2) * min(
-            16, 110 / len(siblings)
-        )
+        port = ports[first, rest[-1]]
         curve = f"M{x[first]:.0f},{top[first] + boxes[first].height} V{bottom[first]}"
         for above, item in pairwise([first, *rest]):
             end, to = (top[item] - 6, x[item] + port) if item in boxes else (top[item], x[item])
@@ -65,8 +69,9 @@ def _layers(parents: Mapping[str, Sequence[str]]) -> tuple[list[list[Any]], list
     depth: dict[str, int] = {}
     for name, own in parents.items():
         depth[name] = max((depth[parent] + 1 for parent in own), default=0)
+    children = _neighbours([(parent, name) for name, own in parents.items() for parent in own])
     for name in reversed(list(parents)):  # each node sinks to just above its first child
-        below = [depth[child] for child, own in parents.items() if name in own]
+        below = [depth[child] for child in children.get(name, ())]
         if len(below) > len(parents[name]):
             depth[name] = min(below) - 1
     layers: list[list[Any]] = [[] for _ in range(max(depth.values()) + 1)]
@@ -74,7 +79,8 @@ def _layers(parents: Mapping[str, Sequence[str]]) -> tuple[list[list[Any]], list
     for name, own in parents.items():
         layers[depth[name]].append(name)
         for parent in own:
-            waypoints = [(parent, name, d) for d in range(depth[parent] + 1, depth[name])]
+            crossed = range(depth[parent] + 1, depth[name])
+            waypoints = [(parent, name, d) for d in crossed] if len(crossed) <= MOST_CROSSED else []
             for waypoint in waypoints:
                 layers[waypoint[2]].append(waypoint)
             paths.append([parent, *waypoints, name])
@@ -95,7 +101,7 @@ def _untangle(layers: list[list[Any]], links: list[tuple[Any, Any]]) -> None:
     for sweep in range(13):
         for layer in layers[:: -1 if sweep % 2 else 1]:
             near = sides[sweep % 2]
-            key = {item: np.mean([place[o] for o in near.get(item, [item])]) for item in layer}
+            key = {item: fmean([place[o] for o in near.get(item, [item])]) for item in layer}
             layer.sort(key=key.__getitem__)
             place.update({item: (i + 0.5) / len(layer) for i, item in enumerate(layer)})
 
@@ -111,7 +117,7 @@ def _spread(
             widths = np.array([WIDTH + GAP_X if item in boxes else GAP_X for item in layer])
             packed = np.cumsum(widths) - widths / 2
             # A slight pull to the middle keeps the picture narrow enough to read.
-            wanted = [0.8 * np.mean([x[o] for o in near.get(item, [item])]) for item in layer]
+            wanted = [0.8 * fmean([x[o] for o in near.get(item, [item])]) for item in layer]
             x.update(zip(layer, isotonic_regression(wanted - packed).x + packed, strict=True))
     left = min(x.values()) - WIDTH / 2 - MARGIN
     return {item: centre - left for item, centre in x.items()}

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,13 +12,15 @@ import numpy as np
 
 from bayesppl.core.errors import TooLarge
 from bayesppl.core.inputs import Array
-from bayesppl.core.network import Evidence
+from bayesppl.core.memory import MOST_BYTES, check_memory
+from bayesppl.core.network import Evidence, Network
 from bayesppl.engines import forward, propagation
 from bayesppl.engines.contraction import LOG_MAX, LOG_SUM
 from bayesppl.engines.engine import Engine, Plan, Scopes, check_fits
 from bayesppl.engines.inference import Inference
 
 CALL_ENTRIES = 4000  # table entries that cost as much as making one more call
+BYTES_PER_STATE = 130  # what an explanation and its queued rivals take, for each state in the net
 
 
 class Elimination(Inference):
@@ -110,8 +113,12 @@ class Elimination(Inference):
         """
         # A flat likelihood on every node keeps them all in the plan, since none maxes out to 1.
         flat = {n: np.ones(card) for n, card in enumerate(self.engine.graph.cards)}
-        evidence = Evidence(self.evidence.findings, flat | dict(self.evidence.likelihoods))
+        evidence = replace(self.evidence, likelihoods=flat | dict(self.evidence.likelihoods))
         plan = self.engine.plan(frozenset(evidence.findings), tuple(evidence.likelihoods), ())
+        each = BYTES_PER_STATE * (int(self.engine.graph.cards.sum()) + 4)
+        if count * each > MOST_BYTES:
+            count = min(count, self._count_possible(plan, evidence))
+            check_memory(count * each, f"{count:,} explanations")
         top, work = self.engine.run(plan, evidence, self.limit, LOG_MAX)
         edges, cliques = plan._schedule[:2]
         start = np.maximum(self.engine.states(evidence.findings), 0).astype(np.int32)
@@ -130,6 +137,13 @@ class Elimination(Inference):
             found.append((row, top - regret - self.log_evidence))
         return found
 
+    def _count_possible(self, plan: Plan, evidence: Evidence) -> int:
+        """The assignments of positive probability, rounded up: a sum over tables of 0 and 1."""
+        marks = {node: np.sign(weights) for node, weights in evidence.likelihoods.items()}
+        engine = self.engine.with_tables(np.sign(self.engine.tables))
+        log, _ = engine.run(plan, replace(evidence, likelihoods=marks), self.limit, LOG_SUM)
+        return math.ceil(math.exp(min(log, 100)))
 
-def _rebuilt(network: Any, evidence: Evidence, limit: float) -> Elimination:
+
+def _rebuilt(network: Network, evidence: Evidence, limit: float) -> Elimination:
     return Elimination(Engine(network), evidence, limit)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
@@ -95,6 +95,12 @@ class Engine:
     def is_small(self) -> bool:
         return self._plan((), (), "nodes").entries < SMALL_ENTRIES
 
+    def with_tables(self, tables: Array) -> "Engine":
+        """For the same structure with other tables, given flat and end to end, and unchecked."""
+        pieces = zip(self.network.nodes, np.split(tables, self.offsets[1:-1]), strict=True)
+        nodes = tuple(replace(node, table=x.reshape(node.table.shape)) for node, x in pieces)
+        return Engine(replace(self.network, nodes=nodes))
+
     def surely_possible(self, evidence: Evidence) -> bool:
         """True if each finding is possible whatever its parents' states: no sums are needed."""
         for node, state in evidence.findings.items():
@@ -144,15 +150,17 @@ class Engine:
         """The log evidence, and the work array."""
         check_fits(plan, limit)
         work, floors, shift, place = np.empty(int(plan.memory) // 8), self.floors, 0.0, 0
-        for node, weights in evidence.likelihoods.items():
-            if not weights.any():
+        for node in evidence.likelihoods:
+            logs = evidence.log_likelihood(node)
+            if (top := float(logs.max())) == -math.inf:
                 raise impossible(self.network, evidence)
-            with np.errstate(divide="ignore"):
-                logs = np.log(weights) - math.log(weights.max())
+            logs -= top
             floors = floors.copy() if floors is self.floors else floors
-            floors[self.size + node] = logs[weights > 0].min()
-            work[place : place + len(logs)] = weights / weights.max() if mode == SUM else logs
-            shift, place = shift + math.log(weights.max()), place + len(logs)
+            floors[self.size + node] = logs[logs > -math.inf].min()
+            if mode == SUM and floors[self.size + node] < propagation.SAFE_LOG:
+                return self.run(plan, evidence, limit, LOG_SUM)
+            work[place : place + len(logs)] = np.exp(logs) if mode == SUM else logs
+            shift, place = shift + top, place + len(logs)
         tables, states = self.tables if mode == SUM else self.logs, self.states(evidence.findings)
         log_evidence = propagation.propagate(
             *plan._graph, self.offsets, tables, floors, plan._schedule, states, work, mode

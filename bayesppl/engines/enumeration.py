@@ -28,8 +28,8 @@ def log_joint(network: Network, evidence: Evidence) -> Array:
         for number, node in enumerate(network.nodes):
             family = (*network.parents[number], number)
             total += np.log(node.table[tuple(state[member] for member in family)])
-        for number, weights in evidence.likelihoods.items():
-            total += np.log(weights[state[number]])
+    for number in evidence.likelihoods:
+        total += evidence.log_likelihood(number)[state[number]]
     return total
 
 

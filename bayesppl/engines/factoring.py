@@ -1,13 +1,15 @@
 """From a full joint table to conditional tables."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from bayesppl.core.conditionals import as_labels
 from bayesppl.core.errors import BayesPPLError, unknown
-from bayesppl.core.inputs import Array, as_weights
-from bayesppl.core.law import state_position
+from bayesppl.core.inputs import Array, as_numbers, as_weights
+from bayesppl.core.labelled import Axis, Cells, arranged, has_labelled_axes, readings
 from bayesppl.core.network import Evidence, Network, Node, check_size
 from bayesppl.engines.enumeration import log_joint
 
@@ -40,25 +42,40 @@ def factor_joint(table: Any, states: Any, parents: Mapping[str, Sequence[str]] |
 
 
 def _as_array(table: Any, states: Any) -> tuple[Array, dict[str, tuple[Any, ...]]]:
-    if hasattr(table, "items"):
-        cells = {key if isinstance(key, tuple) else (key,): p for key, p in table.items()}
-        if any(len(key) != len(states) for key in cells):
-            raise BayesPPLError(f"Each key of the table needs a label for each of {list(states)}.")
+    if has_labelled_axes(table) or isinstance(table, Mapping):
+        cells = _cells(table, states)
         if not isinstance(states, Mapping):
-            states = {name: dict.fromkeys(k[i] for k in cells) for i, name in enumerate(states)}
-        states = {name: tuple(labels) for name, labels in states.items()}
-        shape = [len(labels) for labels in states.values()]
-        check_size(int(np.prod(shape, dtype=float)), "the joint table")
-        table = np.zeros(shape, dtype=object)
-        for key, p in cells.items():
-            places = zip(states.items(), key, strict=True)
-            table[tuple(state_position(s, label, f"of {n!r}") for (n, s), label in places)] = p
-    elif not isinstance(states, Mapping):
+            states = {name: axis.labels for name, axis in zip(states, cells.axes, strict=True)}
+        nodes = [Node(name, labels) for name, labels in states.items()]
+        check_size(math.prod(len(node.states) for node in nodes), "the joint table")
+        table = arranged(cells, nodes, fill=0)
+    elif isinstance(states, Mapping):
+        nodes = [Node(name, labels, table=table) for name, labels in states.items()]
+    else:
         raise BayesPPLError("With an array, states must map each node's name to its labels.")
-    states = {name: tuple(labels) for name, labels in states.items()}
     joint = as_weights(table, "the joint table")
-    if joint.shape != (shape := tuple(map(len, states.values()))):  # type: ignore[assignment]
+    if joint.shape != (shape := tuple(len(node.states) for node in nodes)):
         raise BayesPPLError(f"The joint table has shape {joint.shape}, but needs {shape}.")
     if abs(joint.sum() - 1) > 1.001e-3:
         raise BayesPPLError(f"The joint table sums to {joint.sum():g}, not 1.")
-    return joint / joint.sum(), states
+    return joint / joint.sum(), {node.name: tuple(node.states) for node in nodes}
+
+
+def _cells(table: Any, states: Any) -> Cells:
+    """Axes with no names are taken in the order of the nodes."""
+    names = list(states)
+    if not isinstance(table, Mapping):
+        return readings(table, names)[0]
+    declared = [Node(n, x) for n, x in states.items()] if isinstance(states, Mapping) else []
+    keys = [as_labels(key, declared) for key in table]
+    if any(len(key) != len(names) for key in keys):
+        raise BayesPPLError(f"Each key of the table needs a label for each of {names}.")
+    axes = []
+    for i, name in enumerate(names):
+        places: dict[Hashable, int] = {}
+        codes = [places.setdefault(key[i], len(places)) for key in keys]
+        axes.append(Axis(name, list(places), np.array(codes, dtype=int), numbered=False))
+    values = as_numbers(list(table.values()), "the joint table")
+    if values.ndim != 1:
+        raise BayesPPLError("Each key of the joint table needs one probability.")
+    return Cells(axes, values)

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesppl.core.inputs import Array
 from bayesppl.core.law import Discrete
+from bayesppl.core.memory import check_memory
 from bayesppl.core.network import Evidence, Network
 from bayesppl.core.parts import Draws, Joint, Part
 
@@ -27,6 +28,10 @@ class Inference(Part):
     def laws(self) -> Mapping[str, Discrete]:  # type: ignore[override]
         return _Laws(self)
 
+    @property
+    def size(self) -> int:
+        return len(self.network.nodes)
+
     def marginals(self) -> dict[str, Array]:
         return {name: self.joint((node,)) for name, node in self.network.index.items()}
 
@@ -43,8 +48,16 @@ class Inference(Part):
                 yield Joint(tuple((nodes[n].name, 0) for n in free), probs[cells])
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
-        drawn = self._draw(size, rng)
+        drawn = self.draw_compact(size, rng, kept_bytes=8)
         return {name: drawn[node].astype(int) for name, node in self.network.index.items()}
+
+    def draw_compact(
+        self, size: int, rng: np.random.Generator, kept_bytes: int
+    ) -> dict[int, Array]:
+        """By node number, in narrow integers. The caller will keep `kept_bytes` for each."""
+        nodes = len(self.network.nodes)
+        check_memory(size * (nodes * (4 + kept_bytes) + 32), f"{size:,} cases of {nodes:,} nodes")
+        return self._draw(size, rng)
 
 
 class _Laws(Mapping[str, Discrete]):

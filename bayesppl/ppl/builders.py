@@ -5,14 +5,14 @@ compilation serves all data of a shape. `tag.start` is where our NUTS chains sca
 data, because from far off the first steps of a very sharp posterior can overshoot and stick.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesppl.core.inputs import Array, Coords, storable
+from bayesppl.core.inputs import Array, Coords, helper_name, storable
 from bayesppl.core.network import Evidence, Network
 from bayesppl.ppl.transforms import (
     IsometricSimplex,
@@ -30,7 +30,9 @@ def _labels(labels: Sequence[Hashable]) -> list[Any]:
     """Labels of one plain type, which netCDF and nutpie can hold."""
     if all(type(label) is int for label in labels):
         return list(labels)
-    return [str(label) for label in labels]
+    texts = [str(label) for label in labels]
+    # Labels that read alike, as 1 and "1" do, can be told apart only by position.
+    return texts if len(set(texts)) == len(texts) else list(range(len(texts)))
 
 
 def add_dims(coords: Coords) -> tuple[str, ...] | None:
@@ -75,19 +77,23 @@ def add_poisson(name: str, prior: Any, events: Array, exposure: Array, coords: C
         pm.Potential(f"{name}_observed", seen * pt.log(rate) - rate * span)
 
 
-def add_multinomial(name: str, prior: Any, counts: Array, coords: Coords) -> Any:
+def add_multinomial(
+    name: str, prior: Any, counts: Array, coords: Coords, taken: Container[str] = ()
+) -> Any:
+    """`taken` holds the names of all the model's variables, which its helpers must avoid."""
     shape, dims = counts.shape, add_dims(coords)
     if shape[-1] == 1:  # a lone category leaves nothing to sample
         return pm.Deterministic(name, pt.ones(shape, dtype="float64"), dims=dims)
-    alpha = add_data(f"{name}_prior", prior, shape)
+    alpha = add_data(helper_name(f"{name}_prior", taken), prior, shape)
     shares = pm.Dirichlet(name, alpha, dims=dims, shape=shape, default_transform=IsometricSimplex())
-    seen = add_data(f"{name}_counts", counts, shape)
+    seen = add_data(helper_name(f"{name}_counts", taken), counts, shape)
     shares.tag.start = (seen + 1) / (seen + 1).sum(axis=-1, keepdims=True)
+    observed = helper_name(f"{name}_observed", taken)
     if _whole(counts):
         total = pt.cast(seen.sum(axis=-1), "int64")
-        pm.Multinomial(f"{name}_observed", total, shares, observed=seen, dims=dims)
+        pm.Multinomial(observed, total, shares, observed=seen, dims=dims)
     else:
-        pm.Potential(f"{name}_observed", seen * pt.log(shares))
+        pm.Potential(observed, seen * pt.log(shares))
     return shares
 
 
@@ -166,24 +172,29 @@ def network_model(network: Network, evidence: Evidence) -> Any:
             parents = tuple(variables[parent] for parent in network.parents[number])
             row = pt.constant(node.table)[parents] if parents else node.table
             variables[number] = pm.Categorical(name, row, observed=evidence.findings.get(number))
-        for number, weights in evidence.likelihoods.items():
+        taken = set(model.named_vars)
+        for number, reports in evidence.likelihoods.items():
             with np.errstate(divide="ignore"):
-                logs = pt.constant(np.log(weights))
-            name = storable(f"likelihood of {network.nodes[number].name}")
+                logs = pt.constant(np.log(np.atleast_2d(reports)).sum(axis=0))
+            name = helper_name(storable(f"likelihood of {network.nodes[number].name}"), taken)
+            taken.add(name)
             pm.Potential(name, logs[variables[number]])
     return model
 
 
-def learning_model(network: Network, tables: Mapping[str, Any], incomplete: Array) -> Any:
+def learning_model(
+    network: Network, tables: Mapping[str, tuple[Array, Array, Coords]], incomplete: Array
+) -> Any:
     """Complete rows enter as counts. Rows with blanks enter one by one, each blank a variable."""
     with new_model() as model:
         columns: dict[int, Any] = {}
+        taken = set(map(storable, network.index))
         for number in network.order:
             name, seen = (
                 storable(network.nodes[number].name),
                 incomplete[:, number].astype(np.int64),
             )
-            table = add_multinomial(name, *tables[network.nodes[number].name])
+            table = add_multinomial(name, *tables[network.nodes[number].name], taken=taken)
             columns[number] = pt.constant(np.maximum(seen, 0))
             for rows, suffix in (
                 (np.flatnonzero(seen >= 0), "seen"),
@@ -193,9 +204,8 @@ def learning_model(network: Network, tables: Mapping[str, Any], incomplete: Arra
                     parents = tuple(columns[parent][rows] for parent in network.parents[number])
                     shares, values = table[parents] if parents else table, seen[rows]
                     observed = values if suffix == "seen" else None
-                    cells = pm.Categorical(
-                        f"{name}_{suffix}", shares, shape=len(rows), observed=observed
-                    )
+                    own = helper_name(f"{name}_{suffix}", taken)
+                    cells = pm.Categorical(own, shares, shape=len(rows), observed=observed)
                     if observed is None:
                         columns[number] = pt.set_subtensor(columns[number][rows], cells)
     return model

@@ -174,15 +174,17 @@ def _arms_finding(table: pd.DataFrame, subject: RateComparison, prob: float) -> 
 @content.register
 def network_content(subject: BayesNet, prob: float, targets: tuple[str, ...] = ()) -> Content:
     posterior = subject.exact()
-    shown = targets or [name for name in subject.states if name not in subject.evidence]
+    known = subject.evidence
+    shown = targets or [name for name in subject.states if name not in known]
     laws = {name: posterior[name] for name in shown}
     given = subject._evidence.describe(subject._network)
+    data = given.removeprefix("given ") or "no evidence"
     return Content(
-        f"Bayes net given {given}" if given else "Bayes net",
+        f"Bayes net {given}".rstrip(),
         [_finding(name, law, prob) for name, law in laws.items()][:MOST_FINDINGS],
         [states_table(laws, posterior)],
         [("The network.", subject.to_svg())] if len(subject.nodes) <= MOST_DRAWN_NODES else [],
-        {"Prior": posterior.prior, "Method": posterior.method, "Data": given or "no evidence"},
+        {"Prior": posterior.prior, "Method": posterior.method, "Data": data},
     )
 
 
@@ -190,8 +192,12 @@ def states_table(laws: dict[str, Discrete], posterior: Posterior) -> Table:
     rows = [
         [f"{name} = {s}", number(p)] for name, law in laws.items() for s, p in law.to_dict().items()
     ]
-    chances = f"{number(posterior.evidence)}, or {number(posterior.log_evidence)} in logs"
-    note = f"The evidence has probability {chances}."
+    log = posterior.log_evidence
+    note = f"The evidence has log probability {number(log)}."
+    if abs(log) < 700:  # beyond it, the probability itself would be written as 0
+        note = (
+            f"The evidence has probability {number(posterior.evidence)}, or {number(log)} in logs."
+        )
     return Table(f"Posterior by {posterior.method}", ["", "probability"], rows, [note])
 
 
@@ -203,8 +209,7 @@ def _(subject: LearnedNet, prob: float) -> Content:
         found = content(subject.mean_net(), prob)
     else:
         if len(subject.states) <= MOST_DRAWN_NODES:
-            found.figures = [
-                ("The network under its posterior mean tables.", subject.mean_net().to_svg())
-            ]
+            net = subject.mean_net()
+            found.figures = [(f"The network{net._about}.", net.to_svg())]
     found.title, found.facts["Data"] = "Learned network", repr(subject)
     return found

@@ -31,7 +31,8 @@ def rank_tests(
     if target in case.evidence:
         raise BayesPPLError(f"{target} is already known, so no test can tell more about it.")
     if tests is None:
-        tests = costs or [name for name in case.states if name not in {target, *case.evidence}]
+        known = {target, *case.evidence}
+        tests = costs or [name for name in case.states if name not in known]
     names = [case[name].name for name in ([tests] if isinstance(tests, str) else tests)]
     law = case.exact()[target]
     possible = [(p, state) for p, state in zip(law.probs, law.states, strict=True) if p > 0]

@@ -1,6 +1,6 @@
 """A Bayes net whose tables are learned from data."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -13,24 +13,29 @@ from bayesppl.core.inputs import (
     Array,
     Coords,
     Seed,
-    as_positive,
     as_seed,
     as_size,
-    frozen,
+    helper_name,
     storable,
 )
-from bayesppl.core.network import Network, Node, check_size
+from bayesppl.core.memory import check_memory
+from bayesppl.core.network import Network
 from bayesppl.core.posterior import Posterior
+from bayesppl.display.numbers import listing
 from bayesppl.engines.conjugate import DirichletUpdate
 from bayesppl.engines.learning import DirichletMixture, completions, family_counts
 from bayesppl.families.model import Model
 from bayesppl.families.nets.cases import encode
 from bayesppl.families.nets.net import Assignment, BayesNet
+from bayesppl.families.nets.skeleton import as_prior, uniform_network
 from bayesppl.families.nets.structure import Structure
-from bayesppl.io.frames import as_frame, factorize, ordered
+from bayesppl.io.frames import as_frame
 from bayesppl.io.partitions import fold, is_dask
 
-BATCH_VALUES = 2**22  # table entries drawn and propagated at a time
+FITTED = (
+    "tables fitted by Monte Carlo to predict as the posterior does, which its means would not; "
+    "a node that is seldom seen has just one of the labellings that fit"
+)
 
 
 @dataclass(frozen=True)
@@ -45,10 +50,11 @@ class Tally:
         if is_dask(data):
             return fold(partial(cls.of, network), cls.merge, data)
         frame = as_frame(data)
-        columns = {str(column): column for column in frame}
-        for name in (name for name in network.index if name not in columns):
-            raise unknown("column", name, columns, "(a node never observed needs one of blanks)")
-        cases = encode(network, frame, [columns[name] for name in network.index])
+        names = dict.fromkeys(map(str, frame))
+        if absent := [name for name in network.index if name not in names]:
+            place = "(a node never observed needs one of missing values)"
+            raise unknown("column", absent[0], names, place)
+        cases = encode(network, frame, [column for column in frame if str(column) in network.index])
         complete = (cases >= 0).all(axis=1)
         return cls(tuple(family_counts(network, cases[complete])), cases[~complete])
 
@@ -68,15 +74,11 @@ class LearnedNet(Structure, Model):
         by_node = prior if isinstance(prior, Mapping) else dict.fromkeys(network.index, prior)
         for name in by_node:
             network.find(name)
-        priors = []
-        for node in network.nodes:
-            alpha = as_positive(by_node.get(node.name, 1.0), f"the prior of {node.name}")
-            if alpha.shape not in ((), node.table.shape[-1:], node.table.shape):
-                raise node.fault(f"its prior has shape {alpha.shape}, not {node.table.shape}")
-            priors.append(frozen(np.broadcast_to(alpha, node.table.shape)))
-        self._set(
-            _network=network, _priors=tuple(priors), _tally=Tally.of(network, data), _cache={}
+        priors = tuple(
+            as_prior(node, [network.nodes[p] for p in parents], by_node.get(node.name, 1.0))
+            for node, parents in zip(network.nodes, network.parents, strict=True)
         )
+        self._set(_network=network, _priors=priors, _tally=Tally.of(network, data), _cache={})
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_cache": {}}
@@ -95,12 +97,12 @@ class LearnedNet(Structure, Model):
 
     def _tables(self) -> dict[str, tuple[Array, Array, Coords]]:
         states, tables = self.states, dict[str, tuple[Array, Array, Coords]]()
+        taken = set(map(storable, states))
+        axes = {name: helper_name(storable(f"{name}_state"), taken) for name in states}
         for node, prior, counts in zip(
             self._network.nodes, self._priors, self._tally.counts, strict=True
         ):
-            coords = {
-                storable(f"{name}_state"): states[name] for name in (*node.parents, node.name)
-            }
+            coords = {axes[name]: states[name] for name in (*node.parents, node.name)}
             tables[node.name] = prior, counts, coords
         return tables
 
@@ -123,37 +125,95 @@ class LearnedNet(Structure, Model):
                 ):
                     tables[name] = alpha, counts + more.reshape(counts.shape), coords
         parts = parts or [DirichletUpdate(name, *table) for name, table in tables.items()]
-        return Posterior(tuple(parts), f"{prior} on every row of every table")
+        return Posterior(tuple(parts), f"{prior} on every row of every table", notes=self._notes())
+
+    def _notes(self) -> tuple[str, ...]:
+        tally, parents = self._tally, {p for own in self._network.parents for p in own}
+        if not self.rows or self.rows > self.rows_with_blanks:
+            return ()
+        unseen = [
+            self._network.nodes[n].name for n in sorted(parents) if tally.incomplete[:, n].max() < 0
+        ]
+        note = (
+            f"No row shows {listing(unseen)}, so the tables are averaged over the ways to label "
+            "the states. Use query() or mean_net() for predictions."
+        )
+        return (note,) if unseen else ()
 
     def to_pymc(self) -> Any:
         """A Dirichlet for each table, and a Categorical for each blank."""
         from bayesppl.ppl.builders import learning_model
 
-        # Sorted, so that the order of the rows cannot change the draws.
-        incomplete = self._tally.incomplete[np.lexsort(self._tally.incomplete.T)]
-        return learning_model(self._network, self._tables(), incomplete)
+        return learning_model(self._network, self._tables(), self._sorted_incomplete())
+
+    def _sorted_incomplete(self) -> Array:
+        """Sorted, so that the order of the rows cannot change any draws."""
+        return self._tally.incomplete[np.lexsort(self._tally.incomplete.T)]
 
     def _mcmc_tables(self, draws: int, seed: int) -> dict[str, Array]:
-        """Each table's draws, shaped (chain, draw, ...). The last run is kept."""
+        """Each table's draws, chain after chain. The last run is kept."""
         if (found := self._cache.get((draws, seed))) is None:
+            values = sum(x.size for x in self._priors) + int((self._tally.incomplete < 0).sum())
+            check_memory(16 * draws * values, f"{draws:,} draws of the tables")
             posterior = self.sample(-(-draws // 4), random_seed=seed)["posterior"]
-            found = {name: posterior[storable(name)].values for name in self._network.index}
+            found = {
+                node.name: posterior[storable(node.name)].values.reshape(-1, node.table.size)
+                for node in self._network.nodes
+            }
             self._set(_cache={(draws, seed): found})
         return found
 
-    def mean_net(self, draws: int = 4000, random_seed: Seed = 0) -> BayesNet:
-        """An ordinary net with the posterior mean of each table.
-
-        Where blanks leave no exact path the means come from MCMC, and the net says so.
-        """
+    def _exact_if_any(self) -> Posterior | None:
         try:
-            means = {name: law.mean() for name, law in self.exact().items()}
-            origin = "posterior means"
+            return self.exact()
         except NoExactPath:
-            sampled = self._mcmc_tables(as_size(draws, "draws"), as_seed(random_seed))
-            means = {name: x.mean(axis=(0, 1)) for name, x in sampled.items()}
+            return None
+
+    def _drawn_tables(
+        self, posterior: Posterior | None, names: Sequence[str], draws: int, seed: int
+    ) -> Iterator[Array]:
+        """Batches with a row for each draw: these tables, flat and end to end. None means MCMC."""
+        from bayesppl.engines.batches import BATCH_VALUES
+
+        wanted, rng = set(names), np.random.default_rng(seed)
+        parts = [p for p in (posterior.parts if posterior else ()) if wanted & p.laws.keys()]
+        made = wanted.union(*(part.laws for part in parts))
+        step = max(BATCH_VALUES // sum(self._node(name).table.size for name in made), 1)
+        for start in range(0, draws, step):
+            size = min(step, draws - start)
+            if posterior is None:
+                chains = self._mcmc_tables(draws, seed)
+                drawn = {name: chains[name][start : start + size] for name in names}
+            else:
+                drawn = {name: x for part in parts for name, x in part.draw(size, rng).items()}
+            yield np.hstack([drawn[name].reshape(size, -1) for name in names])
+
+    def mean_net(self, draws: int = 4000, random_seed: Seed = 0) -> BayesNet:
+        """An ordinary net that predicts as the posterior does. It says how it was got.
+
+        Its tables are the posterior means, by MCMC where missing values leave no exact path.
+        Means would average away a node whose states the data cannot tell apart, so the tables
+        around such a node are fitted to the posterior's predictions instead.
+        """
+        draws, seed = as_size(draws, "draws"), as_seed(random_seed)
+        if (posterior := self._exact_if_any()) is None:
+            means = {name: x.mean(axis=0) for name, x in self._mcmc_tables(draws, seed).items()}
             origin = f"Monte Carlo estimates of posterior means, from {draws:,} draws"
-        net = BayesNet(replace(node, table=means[node.name]) for node in self._network.nodes)
+        else:
+            means, origin = {name: law.mean() for name, law in posterior.items()}, "posterior means"
+        nodes = self._network.nodes
+        net = BayesNet(replace(n, table=np.reshape(means[n.name], n.table.shape)) for n in nodes)
+        if posterior is None or isinstance(posterior.parts[0], DirichletMixture):
+            from bayesppl.engines.projection import Data, projected_tables
+
+            engine, incomplete = net._engine, self._sorted_incomplete()
+            check_memory(16 * draws * len(engine.tables), f"{draws:,} draws of the tables")
+            drawn = np.vstack(list(self._drawn_tables(posterior, list(net), draws, seed)))
+            alpha = np.concatenate([(a + n).ravel() for a, n, _ in self._tables().values()])
+            data = Data(alpha, self.rows - len(incomplete), incomplete)
+            rng = np.random.default_rng([seed, 1])  # not the stream that made the draws
+            if (fitted := projected_tables(engine, data, drawn, rng)) is not None:
+                net, origin = BayesNet(engine.with_tables(fitted).network.nodes), FITTED
         return net._with(_origin=origin)
 
     def query(
@@ -164,39 +224,23 @@ class LearnedNet(Structure, Model):
         draws: int = 4000,
         random_seed: Seed = 0,
     ) -> Empirical:
-        """The posterior law of P(event | given), by Monte Carlo over the tables."""
-        from bayesppl.engines.batches import answer_tables
+        """The posterior distribution of P(event | given), by Monte Carlo over the tables."""
+        from bayesppl.engines.batches import conditional_probabilities
 
         draws, seed = as_size(draws, "draws", least=100), as_seed(random_seed)
-        if not event:
+        check_memory(32 * draws, f"{draws:,} draws")
+        whole = BayesNet(self._network)
+        if not (wanted := whole.given(event).evidence):
             raise BayesPPLError("query needs an event, such as {'lung': 'yes'}.")
-        needed = self._network.ancestors(self._numbers([*event, *(given or {})]))
+        needed = self._network.ancestors(self._numbers([*wanted, *whole.given(given).evidence]))
         net = BayesNet(self._network.nodes[number] for number in sorted(needed))
-        wanted, case = net.given(event)._evidence.findings, net.given(given)
-        cell = np.ravel_multi_index(
-            list(wanted.values()), [len(net.nodes[n].states) for n in wanted]
+        question = net.given(event)._evidence, net.given(given)._evidence, net._memory_limit
+        posterior = self._exact_if_any()
+        batches = self._drawn_tables(posterior, list(net), draws, seed)
+        found = np.concatenate(
+            [conditional_probabilities(net._engine, x, *question) for x in batches]
         )
-        step, values, chains = max(BATCH_VALUES // len(net._engine.tables), 1), [], None
-        try:
-            posterior, rng = self.exact(), np.random.default_rng(seed)
-            parts = [part for part in posterior.parts if any(name in net for name in part.laws)]
-        except NoExactPath:
-            chains = self._mcmc_tables(draws, seed)
-        for start in range(0, draws, step):
-            size = min(step, draws - start)
-            if chains is None:
-                drawn = {name: x for part in parts for name, x in part.draw(size, rng).items()}
-            else:
-                drawn = {
-                    n: x.reshape(-1, x[0, 0].size)[start : start + size] for n, x in chains.items()
-                }
-            tables = np.hstack([drawn[name].reshape(size, -1) for name in net.states])
-            joints = answer_tables(
-                net._engine, tables, case._evidence, tuple(wanted), net._memory_limit
-            )
-            values.append(joints[:, cell])
-        found = np.concatenate(values)
-        return Empirical.of(found, ess=None if chains is None else _ess(found))
+        return Empirical.of(found, ess=_ess(found) if posterior is None else None)
 
     def __repr__(self) -> str:
         rows = f"{self.rows:,} rows, {self.rows_with_blanks:,} with blanks"
@@ -219,32 +263,5 @@ def learn_network(
 
     A node's states are those in the data, or those that `states` or a categorical column declares.
     """
-    if not isinstance(structure, Mapping):
-        import networkx as nx
-
-        graph = nx.DiGraph(structure)
-        structure = {name: list(graph.predecessors(name)) for name in graph}
-    parents = {name: Node(name, [0], own).parents for name, own in structure.items()}
-    parents |= {p: () for own in parents.values() for p in own if p not in parents}
-    for name in (states or {}).keys() - parents.keys():
-        raise unknown("node", name, parents, "in states")
     data = data if is_dask(data) else as_frame(data)
-    find = partial(_labels, [name for name in parents if name not in (states or {})])
-    found = (fold(find, _merge_labels, data) if is_dask(data) else find(data)) | dict(states or {})
-    nodes, entries = [], 0
-    for name, own in parents.items():
-        shape = [len(tuple(found[member])) for member in (*own, name)]
-        check_size(entries := entries + int(np.prod(shape, dtype=float)), name, len(own))
-        nodes.append(Node(name, found[name], own, np.ones(shape) / max(shape[-1], 1)))
-    return LearnedNet(Network.of(nodes), data, prior)
-
-
-def _labels(names: list[str], frame: Any) -> dict[str, Any]:
-    for name in (name for name in names if name not in frame):
-        raise unknown("column", name, frame)
-    found = {name: factorize(frame[name])[1] for name in names}
-    return {n: tuple(x) if frame[n].dtype == "category" else ordered(x) for n, x in found.items()}
-
-
-def _merge_labels(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    return {name: x if x == other[name] else ordered(x + other[name]) for name, x in one.items()}
+    return LearnedNet(uniform_network(structure, data, states or {}), data, prior)

@@ -5,13 +5,16 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bayesppl.core.conditionals import as_row
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, TooLarge, unknown
 from bayesppl.core.inputs import Seed, as_generator, as_positive, as_size, as_weights, frozen
-from bayesppl.core.network import MEMORY_LIMIT, Evidence, Network, Node, as_row
+from bayesppl.core.memory import check_memory
+from bayesppl.core.network import MEMORY_LIMIT, Evidence, Network, Node
 from bayesppl.core.posterior import Posterior
 from bayesppl.engines.enumeration import Enumeration
 from bayesppl.families.model import Model
@@ -39,7 +42,6 @@ class BayesNet(Structure, Model):
     _memory_limit: float = MEMORY_LIMIT
     _origin = ""  # how the tables were estimated, if they were
     _evidence = Evidence()
-    _interventions: tuple[str, ...] = ()
 
     def __init__(self, nodes: Iterable[Node] | Network) -> None:
         network = nodes if isinstance(nodes, Network) else Network.of(nodes)
@@ -47,6 +49,12 @@ class BayesNet(Structure, Model):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_shared": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**state)
+        if names := self.__dict__.pop("_interventions", ()):  # older pickles keep them by name
+            chosen = frozenset(self._numbers(names))
+            self._set(_evidence=replace(self._evidence, interventions=chosen))
 
     @property
     def _engine(self) -> "Engine":
@@ -88,43 +96,72 @@ class BayesNet(Structure, Model):
         found = self._evidence.findings.items()
         return {self.nodes[node].name: self.nodes[node].states[state] for node, state in found}
 
+    @property
+    def interventions(self) -> dict[str, Hashable]:
+        """The part of `evidence` that `do` set."""
+        chosen = {self.nodes[node].name for node in self._evidence.interventions}
+        return {name: state for name, state in self.evidence.items() if name in chosen}
+
     def given(self, findings: Assignment | None = None, /, **more: Hashable) -> Self:
         """The net with these findings, as well as those it has."""
-        network, known = self._network, dict(self._evidence.findings)
-        for name, label in _merged(findings, more).items():
+        network, evidence = self._network, self._evidence
+        known = dict(evidence.findings)
+        for name, label in _pairs(findings, more):
             node = network.find(name)
             state = network.position(node, label)
             if known.setdefault(node, state) != state:
+                already = "already set to" if node in evidence.interventions else "already"
                 raise ImpossibleEvidence(
-                    f"{name} is already {self.evidence[name]!r}, so it cannot be {label!r}. "
-                    "Start from the net without that finding."
+                    f"{name} is {already} {self.nodes[node].states[known[node]]!r}, so it cannot "
+                    f"be {label!r}. Start from the net without that finding."
                 )
-        return self._with(_evidence=Evidence(known, self._evidence.likelihoods))
+        return self._with(_evidence=Evidence(known, evidence.likelihoods, evidence.interventions))
 
     def given_likelihood(
         self, likelihoods: Mapping[str, Any] | None = None, /, **more: Any
     ) -> Self:
-        """The net after uncertain reports: for each node, P(report | state) for each state."""
-        known = dict(self._evidence.likelihoods)
-        for name, row in _merged(likelihoods, more).items():
+        """The net after uncertain reports: for each node, P(report | state) for each state.
+
+        Each call adds reports that are independent of the earlier ones, given the nodes' states.
+        """
+        known, named = dict(self._evidence.likelihoods), set()
+        for name, row in _pairs(likelihoods, more):
             node, number = self._node(name), self._network.find(name)
+            if name in named:
+                raise node.fault("it is named twice. For two reports, call given_likelihood twice")
+            named.add(name)
             weights = as_weights(as_row(node, row), f"the likelihood of {name}")
             if weights.shape != (len(node.states),):
                 raise node.fault(f"a likelihood needs one number for each of {node.states}")
-            known[number] = frozen(weights * known.get(number, 1))
-        return self._with(_evidence=Evidence(self._evidence.findings, known))
+            known[number] = (
+                frozen(np.vstack([known[number], weights])) if number in known else weights
+            )
+        return self._with(_evidence=replace(self._evidence, likelihoods=known))
 
     def do(self, interventions: Assignment | None = None, /, **more: Hashable) -> Self:
-        """The net with these nodes set from outside, and so cut off from their parents."""
-        chosen, nodes = _merged(interventions, more), list(self.nodes)
+        """The net with these nodes set from outside, and so cut off from their parents.
+
+        Findings on other nodes, whenever they are given, are taken as seen after that.
+        """
+        network, evidence, nodes = self._network, self._evidence, list(self.nodes)
+        pairs = list(_pairs(interventions, more))
+        chosen = frozenset(network.find(name) for name, _ in pairs)
         if not chosen:
             return self
-        for name, label in chosen.items():
-            number = self._network.find(name)
-            certain = np.arange(len(nodes[number].states)) == self._network.position(number, label)
+        if seen := chosen & {*evidence.findings, *evidence.likelihoods} - evidence.interventions:
+            raise nodes[min(seen)].fault(
+                "it has evidence, which setting it would drop. Call do() on the net without that "
+                "evidence"
+            )
+        case = self._with(
+            _evidence=replace(evidence, interventions=evidence.interventions | chosen)
+        )
+        for name, label in pairs:
+            case = case.given({name: label})
+        for number in chosen:
+            certain = np.arange(len(nodes[number].states)) == case._evidence.findings[number]
             nodes[number] = replace(nodes[number], parents=(), table=certain)
-        cut = self._with(_network=Network.of(nodes), _shared={})
-        return cut._with(_interventions=(*self._interventions, *chosen)).given(chosen)
+        return case._with(_network=Network.of(nodes), _shared={})
 
     def with_memory_limit(self, n_bytes: float) -> Self:
         """The net with another limit on the memory of one exact question. The default is 2 GiB."""
@@ -147,7 +184,10 @@ class BayesNet(Structure, Model):
             raise unknown("method", method, METHODS)
         plain = method == "enumeration"
         part = Enumeration(self._network, self._evidence) if plain else self._inference()
-        return Posterior((part,), "the network's tables" + self._about)
+        prior = "the network's tables" + self._about
+        if self._evidence.interventions:
+            prior += f", {self._evidence.describe_interventions(self._network)}"
+        return Posterior((part,), prior)
 
     def plan(self, *nodes: str) -> "Plan":
         """The order and the cost of finding the joint of these nodes, or else all marginals."""
@@ -172,14 +212,17 @@ class BayesNet(Structure, Model):
         """The joint posterior of these nodes, indexed by their states."""
         import pandas as pd
 
+        from bayesppl.families.nets.cases import state_index
+
         (numbers,) = self._disjoint(nodes)
         if not nodes:
             raise BayesPPLError("joint needs the name of at least one node.")
+        cells = math.prod(float(len(self[name].states)) for name in nodes)
+        check_memory(cells * (24 + 2 * len(nodes)), f"The joint of {len(nodes):,} nodes")
         probs = self._inference().joint(numbers).ravel()
-        index = pd.MultiIndex.from_product([self[name].states for name in nodes], names=nodes)
-        return pd.Series(
-            probs, index if nodes[1:] else index.get_level_values(0), name="probability"
-        )
+        axes = [state_index(self[name]) for name in nodes]
+        index = pd.MultiIndex.from_product(axes) if nodes[1:] else axes[0]
+        return pd.Series(probs, index, name="probability")
 
     def probability(self, assignment: Assignment | None = None, /, **more: Hashable) -> float:
         """The probability, given the evidence, that these nodes (all or some) take these states."""
@@ -207,23 +250,29 @@ class BayesNet(Structure, Model):
     def predict_proba(self, cases: Any, target: str) -> "pd.DataFrame":
         """P(target | row) for a data frame with a column for any of the nodes.
 
-        Blanks are unobserved. The target's own column is not used.
+        Missing values are unobserved. The target's own column is not used.
         """
         import pandas as pd
 
         from bayesppl.engines.batches import answer_cases
-        from bayesppl.families.nets.cases import encode
+        from bayesppl.families.nets.cases import encode, state_index
         from bayesppl.io.frames import as_frame
 
         frame, node, evidence = as_frame(cases), self._network.find(target), self._evidence
+        states = state_index(self[target])
+        check_memory(
+            16 * len(frame) * len(states), f"{len(frame):,} rows of {len(states):,} states"
+        )
         rows = encode(self._network, frame, [name for name in frame if str(name) != target])
         for known, state in evidence.findings.items():
-            for row in np.flatnonzero((rows[:, known] >= 0) & (rows[:, known] != state)):
+            if (clashes := (rows[:, known] >= 0) & (rows[:, known] != state)).any():
                 name = self.nodes[known].name
-                raise ImpossibleEvidence(f"Row {row}: {name} is already {self.evidence[name]!r}.")
+                raise ImpossibleEvidence(
+                    f"Row {np.argmax(clashes)}: {name} is already {self.evidence[name]!r}."
+                )
             rows[:, known] = state
-        probs = answer_cases(self._engine, rows, evidence.likelihoods, node, self._memory_limit)
-        return pd.DataFrame(probs, frame.index, pd.Index(self[target].states, name=target))
+        probs = answer_cases(self._engine, rows, evidence, node, self._memory_limit)
+        return pd.DataFrame(probs, frame.index, states, copy=False)
 
     def independent(
         self, first: Names, second: Names, given: Names = (), *, tolerance: float = 1e-9
@@ -245,15 +294,17 @@ class BayesNet(Structure, Model):
         """Independent cases, by label. They follow any evidence and interventions."""
         import pandas as pd
 
-        drawn = self._inference().draw(as_size(size, "size"), as_generator(random_seed))
-        return pd.DataFrame(
-            {n.name: pd.Categorical.from_codes(drawn[n.name], list(n.states)) for n in self.nodes}
-        )
+        from bayesppl.families.nets.cases import decode
+
+        size, rng = as_size(size, "size"), as_generator(random_seed)
+        drawn = self._inference().draw_compact(size, rng, kept_bytes=2)
+        return pd.DataFrame({n.name: decode(n, drawn[i]) for i, n in enumerate(self.nodes)})
 
     def fit(self, data: Any, prior: Any = 1.0) -> "LearnedNet":
         """Learn new tables for this structure and these states, from a data frame.
 
-        `prior` is every cell's pseudo-count, or a mapping from nodes to theirs. Blanks are used.
+        `prior` is every cell's pseudo-count, or a mapping from nodes to theirs. Rows with missing
+        values are used.
         """
         from bayesppl.families.nets.learned import LearnedNet
 
@@ -265,7 +316,10 @@ class BayesNet(Structure, Model):
         """Save the tables as BIF (.bif) or XMLBIF (.xml), gzipped if the name ends in .gz."""
         from bayesppl.io import networks
 
-        if {*self.evidence} - {*self._interventions} or self._evidence.likelihoods:
+        if (
+            self._evidence.findings.keys() - self._evidence.interventions
+            or self._evidence.likelihoods
+        ):
             raise BayesPPLError(
                 "These formats hold no evidence: write the net from before given()."
             )
@@ -279,9 +333,7 @@ class BayesNet(Structure, Model):
         with suppress(ImpossibleEvidence, TooLarge):
             probs = self.exact().marginals()
         marks = {self.nodes[node].name: "likelihood" for node in self._evidence.likelihoods}
-        marks |= dict.fromkeys(self.evidence, "observed") | dict.fromkeys(
-            self._interventions, "set"
-        )
+        marks |= dict.fromkeys(self.evidence, "observed") | dict.fromkeys(self.interventions, "set")
         nodes = [self.nodes[number] for number in self._network.order]
         boxes = {n.name: Box(n.states, probs.get(n.name), marks.get(n.name, "")) for n in nodes}
         return network_svg(boxes, {node.name: node.parents for node in nodes})
@@ -292,7 +344,7 @@ class BayesNet(Structure, Model):
     def __repr__(self) -> str:
         arcs = sum(map(len, self._network.parents))
         known = self._evidence.describe(self._network)
-        given = f", given {known}" if known else ""
+        given = f", {known}" if known else ""
         return f"BayesNet({len(self.nodes)} nodes, {arcs} arcs{given}){self._about}"
 
 
@@ -304,10 +356,13 @@ def _elimination() -> Any:
     return Elimination
 
 
-def _merged(mapping: Any, more: dict[str, Any]) -> Mapping[str, Any]:
-    if mapping is not None and not hasattr(mapping, "items"):
+def _pairs(mapping: Mapping[str, Any] | None, more: dict[str, Any]) -> Iterable[tuple[str, Any]]:
+    """All that both hold, so that neither can override the other."""
+    if mapping is None:
+        return more.items()
+    if not hasattr(mapping, "items"):
         raise BayesPPLError(f"Expected a mapping such as {{'smoke': 'yes'}}, not {mapping!r}.")
-    return more if mapping is None else {**mapping, **more} if more else mapping
+    return chain(mapping.items(), more.items())
 
 
 def read_network(path: FilePath) -> BayesNet:

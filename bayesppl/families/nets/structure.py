@@ -1,5 +1,6 @@
 """Questions about a network's graph alone."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING
 
@@ -65,9 +66,9 @@ class Structure(Immutable):
 
     def _disjoint(self, *groups: Names) -> list[tuple[int, ...]]:
         numbers = [self._numbers(group) for group in groups]
-        flat = [node for group in numbers for node in group]
-        for node in (node for node in set(flat) if flat.count(node) > 1):
-            raise BayesPPLError(f"The node {self._network.nodes[node].name!r} is named twice.")
+        times = Counter(node for group in numbers for node in group)
+        if twice := [self._network.nodes[node].name for node, n in times.items() if n > 1]:
+            raise BayesPPLError(f"The node {twice[0]!r} is named twice.")
         return numbers
 
     def _node(self, name: str) -> Node:
