@@ -76,3 +76,47 @@ def grid_net(side, strength=0.35):
         p_yes = [0.4, [0.8, 0.3], [[0.5 + strength, 0.6], [0.45, 0.5 - strength]]][len(parents)]
         nodes.append(binary(f"x{i}_{j}", parents, p_yes))
     return bp.BayesNet(nodes)
+
+
+# One net in every format: rain with 0.2; wet given rain 0.9, 0.08, 0.02 and otherwise never.
+FILES = {
+    "bnlearn": """network x { } variable rain { type discrete [ 2 ] { yes, no }; }
+        variable wet { type discrete [ 3 ] { very wet, damp, dry }; property a = (1, 2) }
+        probability ( rain ) { table 0.2, 0.8; } /* a comment */
+        probability ( wet | rain ) { (yes) 0.9, 0.08, 0.02; // rows
+        default 0, 0, 1; }""",
+    "javabayes": """// Bayesian network
+        network "x" { property "a;b" ; } probability ( "rain" ) { table 0.2 0.8 ; }
+        variable "rain" { type discrete[2] { "yes" "no" }; }
+        variable "wet" { type discrete[3] { "very wet" "damp" "dry" }; }
+        probability ( "wet" "rain" ) { table 0.9 0 0.08 0 0.02 1 ; }""",
+    "xmlbif": """<?xml version="1.0"?><BIF VERSION="0.3"><NETWORK><NAME>x</NAME>
+        <VARIABLE TYPE="nature"><NAME>rain</NAME><OUTCOME>yes</OUTCOME><OUTCOME>no</OUTCOME>
+        </VARIABLE>
+        <VARIABLE><NAME>wet</NAME><OUTCOME>a</OUTCOME><OUTCOME>b</OUTCOME><OUTCOME>c</OUTCOME>
+        </VARIABLE>
+        <DEFINITION><FOR>rain</FOR><TABLE>0.2 0.8</TABLE></DEFINITION>
+        <DEFINITION><FOR>wet</FOR><GIVEN>rain</GIVEN><TABLE>0.9 0.08 0.02 0 0 1</TABLE></DEFINITION>
+        </NETWORK></BIF>""",
+    "hugin": """class x { node_size = (80 40); node rain { states = ("yes" "no"); label = "50% {"; }
+        discrete node wet { states = ("" "" ""); subtype = interval; state_values = (0 1 2 3); }
+        potential (rain |) { data = (0.2 0.8); }
+        potential (wet | rain) { data = ((0.9 0.08 0.02) % rain = yes;
+        (0 0 1)); experience = (3 4); } }""",
+    "xdsl": """<smile id="x"><nodes><cpt id="rain"><state id="yes"/><state id="no"/>
+        <probabilities>0.2 0.8</probabilities></cpt>
+        <deterministic id="dry"><state id="yes"/><state id="no"/><parents>rain</parents>
+        <resultingstates>no yes</resultingstates></deterministic>
+        <noisymax id="wet"><state id="a"/><state id="b"/><state id="c"/><parents>dry</parents>
+        <strengths>1 0</strengths><parameters>0.9 0.08 0.02 0 0 1 0 0 1</parameters></noisymax>
+        </nodes></smile>""",
+    "uai": "BAYES\n2\n2 3\n2\n1 0\n2 0 1\n\n2\n0.2 0.8\n6\n0.9 0.08 0.02 # rain\n0 0 1\n",
+    "netica": """// ~->[DNET-1]->~
+        bnet x { visual V1 { nodefont = font {shape= "Arial"; size= 9;}; };
+        define node Flag { kind = NATURE; states = (yes, no); };
+        node rain (Flag) { parents = (); probs = (0.2); comment = "a \\"b\\" ;"; };
+        node dry (Flag) { parents = (rain); functable = (no, #0); };
+        node wet { discrete = FALSE; levels = (0, 1, 2, INFINITY); parents = (dry);
+        probs = // first ;
+        ((0, 0, 1), (0.9, 0.08, 0.02)); }; };""",
+}

@@ -14,12 +14,16 @@ from bayesppl.io import labels
 from bayesppl.io.draft import Draft, at_line, shaped
 from bayesppl.io.scanner import C_COMMENTS, QUOTED, Scanner
 
-_PLAIN_ROW = re.compile(r'\s*+\(([^()"/;{}]*+)\)([^;/(){}]*+);')
+_PLAIN_ROW = re.compile(r'\s*+\(([^()\[\]"/;{}]*+)\)([^;/(){}]*+);')
 _VALUES = re.compile(rf"(?:[^;/{{}}]++|{C_COMMENTS})*+", re.DOTALL)
 # Some writers leave out a property's semicolon; it then ends before the next statement.
-_PROPERTY = re.compile(
-    rf"(?:{QUOTED}|\{{[^{{}}]*+\}}|(?!\n\s*+(?:property|type)\b)[^;{{}}])*+;?", re.DOTALL
-)
+_UNTIL = rf"(?:{QUOTED}|\{{[^{{}}]*+\}}|(?!\n\s*+(?:%s))[^;{{}}])*+;?"
+_PROPERTY = re.compile(_UNTIL % r"(?:property|type)\b", re.DOTALL)
+_PROPERTY_OF_TABLE = re.compile(_UNTIL % r"(?:property|table|default)\b|\(", re.DOTALL)
+# A bin's label, such as (0, 5] or [5,10). With two round brackets it would be a row's labels.
+_BOUND = r"[-+]?(?:[0-9.]++(?:[eE][-+]?[0-9]++)?|[iI]nf)"
+_INTERVAL = rf"\({_BOUND}, ?{_BOUND}\]|\[{_BOUND}, ?{_BOUND}[\])]"
+_TYPE = re.compile(r"(\w*+) ?(?:\[ ?([0-9]{1,18}) ?\] ?=?)?")
 _KEYWORDS = "network|variable|probability|property|type|discrete|default|table"
 _IDENTIFIER = re.compile(rf"(?!.*(?:{_KEYWORDS}))[A-Za-z][A-Za-z0-9_]*|0|[1-9][0-9]{{0,8}}")
 
@@ -33,7 +37,7 @@ class _Entry(NamedTuple):
 
 
 def read(text: str) -> Network:
-    scanner, draft = Scanner(text, C_COMMENTS, "{}()[];,|"), Draft()
+    scanner, draft = Scanner(text, C_COMMENTS, "{}();,|", _INTERVAL), Draft()
     saved: dict[str, list[Any]] = {}
     blocks = []  # kept to the end, as a table may come before its variables
     while keyword := scanner.take():
@@ -87,20 +91,24 @@ def _variable(scanner: Scanner, draft: Draft, saved: dict[str, list[Any]], line:
                 if found and (true_labels := labels.saved_labels(found[0])):
                     saved[name] = true_labels
         elif keyword == "type" and states is None:
-            if (kind := scanner.take()).lower() != "discrete":
-                raise scanner.fault(f"{name!r} has the type {kind!r}; only discrete is supported.")
-            scanner.expect("[")
-            if not re.fullmatch("[0-9]{1,18}", count := scanner.take()):
-                raise scanner.unexpected(count, "the number of states")
-            scanner.expect("]")
-            scanner.accept("=")
-            scanner.expect("{")
-            states = _labels(_names(scanner, "}"), int(count))
-            if len(states) != int(count):
-                raise scanner.fault(f"{name!r} declares {count} states, but lists {len(states)}.")
+            states = _states(scanner, name)
         elif keyword != ";":
             raise scanner.unexpected(keyword, "one 'type', 'property' or '}'")
     draft.declare(name, states or [], line)
+
+
+def _states(scanner: Scanner, name: str) -> list[str]:
+    words = []
+    while not scanner.accept("{"):
+        words.append(scanner.name("a type such as discrete [ 2 ] { yes, no }"))
+    found = _TYPE.fullmatch(declared := " ".join(words))
+    if not found or found[1].lower() != "discrete" or not found[2]:
+        cause = f"has the type {declared[:40]!r}; only discrete [ number of states ] is supported"
+        raise scanner.fault(f"{name!r} {cause}.")
+    states = _labels(_names(scanner, "}"), count := int(found[2]))
+    if len(states) != count:
+        raise scanner.fault(f"{name!r} declares {count} states, but lists {len(states)}.")
+    return states
 
 
 def _entries(scanner: Scanner) -> Iterator[_Entry]:
@@ -112,7 +120,7 @@ def _entries(scanner: Scanner) -> Iterator[_Entry]:
         if key == "}":
             return
         if key == "property":
-            scanner.match(_PROPERTY)
+            scanner.match(_PROPERTY_OF_TABLE)
         elif key in ("(", "table", "default"):
             key = _names(scanner, ")") if key == "(" else key
             values = scanner.match(_VALUES)
@@ -154,7 +162,10 @@ def _table(
     table = np.empty(shape)
     table[...] = whole.get("table", whole.get("default", 0))
     if rows:
-        table.reshape(count, -1)[list(rows)] = list(rows.values())
+        flat, values = table.reshape(count, -1), np.array(list(rows.values()))
+        if "table" in whole and not np.array_equal(flat[list(rows)], values):
+            raise scanner.fault(f"the rows of {name!r} contradict its table.", entries[0].position)
+        flat[list(rows)] = values
     return table
 
 

@@ -1,6 +1,7 @@
 """The syntax that Hugin and Netica share: headed blocks of `field = value;` and of more blocks."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bayesppl.core.errors import BayesPPLError, TooLarge
@@ -17,6 +18,7 @@ class Block:
     scanner: Scanner
     fields: dict[str, tuple[str, int]] = field(default_factory=dict)  # text and position
     blocks: list["Block"] = field(default_factory=list)
+    repeated: set[str] = field(default_factory=set)  # the fields given twice, with two values
 
     @property
     def kind(self) -> str:
@@ -28,19 +30,32 @@ class Block:
     def line_of(self, name: str) -> int:
         return self.scanner.line(self.fields[name][1])
 
+    def descendants(self) -> Iterator["Block"]:
+        for block in self.blocks:
+            yield block
+            yield from block.descendants()
+
+    def value(self, name: str) -> tuple[str, int]:
+        """A field's text and position. Empty if it is missing."""
+        if name in self.repeated:
+            raise self.scanner.fault(f"{name} is given twice.", self.fields[name][1])
+        return self.fields.get(name, ("", 0))
+
     def words(self, name: str) -> list[str]:
         """A field's names or strings, however they are bracketed. Empty if it is missing."""
-        inner = Scanner(self.fields.get(name, ("", 0))[0], self.scanner.comments, MARKS)
+        inner = Scanner(self.value(name)[0], self.scanner.comments, MARKS)
         return [unquoted(token) for token in iter(inner.take, "") if token not in "(),"]
 
     def numbers(self, name: str) -> Array:
-        return self.scanner.numbers(*self.fields[name])
+        return self.scanner.numbers(*self.value(name))
 
 
-def parse(text: str, comments: str) -> list[Block]:
+def parse(text: str, comments: str) -> Block:
+    """The whole file, as a block with no head."""
     scanner = Scanner(text, comments, MARKS)
-    value = re.compile(rf'(?:[^;{{}}"/%]++|{QUOTED}|{comments}|[/%])*+', re.DOTALL)
-    path, head = [Block([], 0, scanner)], list[str]()
+    # A value stops at a lone "=", so that a lost semicolon cannot swallow the next field.
+    value = re.compile(rf'(?:[^;{{}}"/%<>!=]++|{QUOTED}|{comments}|[<>!=]=|[/%<>!])*+', re.DOTALL)
+    path, head = [Block([], 1, scanner)], list[str]()
     while token := scanner.take():
         if token == "{":
             if len(path) > MOST_NESTING:
@@ -50,7 +65,12 @@ def parse(text: str, comments: str) -> list[Block]:
         elif token == "=" and len(head) == 1:
             found = scanner.match(value)
             assert found
-            path[-1].fields[head[0].lower()] = found[0], found.start()
+            name, fields = head[0].lower(), path[-1].fields
+            if name in fields and fields[name][0].split() != found[0].split():
+                path[-1].repeated.add(name)
+            fields[name] = found[0], found.start()
+            if scanner.accept("="):
+                raise scanner.fault(f"a ';' is missing after the value of {head[0]}.")
         elif token in "};=" and (head or token == "=" or (token == "}" and len(path) == 1)):
             raise scanner.unexpected(token, "a field or a block")
         elif token == "}":
@@ -60,4 +80,4 @@ def parse(text: str, comments: str) -> list[Block]:
             raise scanner.unexpected(token, "a field or a block")
     if head or len(path) > 1:
         raise scanner.unexpected("", "'}'")
-    return path[0].blocks
+    return path[0]

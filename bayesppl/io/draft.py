@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -50,15 +50,17 @@ class Draft:
         self.lines[name] = line
         self._entries += math.prod(len(self.states[member]) for member in (*parents, name))
 
-    def define_function(self, name: str, parents: list[str], results: list[str], line: int) -> None:
-        """From the state that each combination of the parents' states gives."""
+    def function_table(
+        self, name: str, parents: list[str], results: Sequence[str | None], line: int
+    ) -> Array:
+        """From the state that each combination of the parents' states gives. None gives zeros."""
         shape = self.shape(name, parents, line)
-        position = {state: i for i, state in enumerate(self.states[name])}
-        with at_line(line):
-            for result in (result for result in results if result not in position):
-                raise unknown("state", result, position, f"of {name!r}")
+        position = {None: -1} | {state: i for i, state in enumerate(self.states[name])}
+        if strays := [result for result in results if result not in position]:
+            with at_line(line):
+                raise unknown("state", strays[0], self.states[name], f"of {name!r}")
         chosen = shaped(name, np.array([position[x] for x in results]), shape[:-1], line)
-        self.define(name, parents, chosen[..., None] == np.arange(shape[-1]), line)
+        return (chosen[..., None] == np.arange(shape[-1])).astype(float)
 
     def define_flat(self, name: str, parents: list[str], values: Array, line: int) -> None:
         """From values in C order: the node's own states fastest, its first parent slowest."""

@@ -1,5 +1,6 @@
 """XML as a tree that knows its lines. Entities are refused, never expanded."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from xml.parsers import expat
@@ -35,6 +36,17 @@ class Element:
         if len(found := self.all(*tags)) != 1:
             raise self.fault(f"<{self.tag}> needs one <{tags[0]}>, but has {len(found)}.")
         return found[0]
+
+    def descendants(self) -> Iterator["Element"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+    def check_placed(self, tags: Collection[str], home: "Element") -> None:
+        """Refuses any of these tags that is not directly in `home`, where it would go unread."""
+        placed = set(map(id, home.children))
+        if strays := [x for x in self.descendants() if x.tag in tags and id(x) not in placed]:
+            raise strays[0].fault(f"<{strays[0].tag}> must stand directly within <{home.tag}>.")
 
     def attribute(self, name: str) -> str:
         if name not in self.attributes:

@@ -8,14 +8,16 @@ from bayesppl.io.draft import Draft, interval_names, shaped
 
 
 def read(text: str) -> Network:
-    found, draft = blocks.parse(text, r"%[^\n]*"), Draft()
+    found, draft = blocks.parse(text, r"%[^\n]*").blocks, Draft()
     if len(found) == 1 and found[0].kind == "class":
         found = found[0].blocks
     for block in found:
+        if block.blocks:
+            raise block.blocks[0].fault("a block starts inside another: a '}' or ';' is missing.")
         *kind, name = block.head or [""]
         if [word.lower() for word in kind] in (["node"], ["discrete", "node"]):
             draft.declare(name, _states(block), block.line)
-        elif block.kind not in ("net", "potential"):
+        elif block.kind != "potential" and (block.kind != "net" or "states" in block.fields):
             what = " ".join(block.head)
             raise block.fault(f"{what!r} is not a discrete chance node, which a Bayes net needs.")
     for block in (block for block in found if block.kind == "potential"):

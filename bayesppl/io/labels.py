@@ -7,7 +7,13 @@ since every reader of these formats accepts that.
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.network import Network, Node
@@ -31,9 +37,9 @@ def stand_ins(
         saved = ""
         if (plain.name, plain.states) != (node.name, node.states):
             try:
-                saved = "x" + json.dumps([node.name, *node.states]).encode().hex()
+                saved = "x" + json.dumps([node.name, *node.states], default=_tagged).encode().hex()
             except TypeError as error:
-                raise node.fault(f"its states cannot be saved, as {error}") from None
+                raise node.fault(f"its states cannot be saved: {error}") from None
         renamed.append((plain, saved))
     return renamed
 
@@ -47,8 +53,8 @@ def _fitting(labels: Sequence[Any], fits: Callable[[str], Any]) -> list[str]:
         if label not in kept:
             if not fits(text):
                 text = re.sub(r"[^A-Za-z0-9_]", "_", text)
-            while text in taken or not fits(text):
-                text = f"s{len(result)}_{text.capitalize()}"
+            while text in taken or not fits(text):  # in capitals, it holds no keyword
+                text = f"s{len(result)}_{text.upper()}"
             taken.add(text)
         result.append(text)
     return result
@@ -59,9 +65,52 @@ def saved_labels(text: str) -> list[Any] | None:
     if not (found := _SAVED.search(text)):
         return None
     try:
-        return list(_hashable(json.loads(bytes.fromhex(found[1]))))
-    except (ValueError, TypeError, RecursionError):
+        return list(_hashable(json.loads(bytes.fromhex(found[1]), object_hook=_untagged)))
+    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
         raise BayesPPLError(f"the property {PROPERTY} is damaged.") from None
+
+
+def _tagged(label: object) -> object:
+    """A label of a type that JSON lacks, as `{type: its parts}`."""
+    import pandas as pd
+
+    match label:
+        case np.number() | np.bool_():
+            return label.item()
+        case pd.Interval():
+            return {"interval": [label.left, label.right, label.closed]}
+        case pd.Period():
+            return {"period": [label.ordinal, label.freqstr]}
+        case datetime():
+            zone = getattr(label.tzinfo, "key", None) or getattr(label.tzinfo, "zone", None)
+            return {"timestamp": [label.isoformat(), zone]}
+        case timedelta():
+            return {"timedelta": [pd.Timedelta(label).value]}
+        case date() | time():
+            return {"date" if isinstance(label, date) else "time": [label.isoformat()]}
+        case Decimal() | Fraction():
+            return {"decimal" if isinstance(label, Decimal) else "fraction": [str(label)]}
+        case bytes():
+            return {"bytes": [label.hex()]}
+    raise TypeError(f"give the state {label!r} a label that is text, a number, a date or a bin")
+
+
+def _untagged(tagged: dict[str, Any]) -> object:
+    import pandas as pd
+
+    ((kind, parts),) = tagged.items()
+    makers: dict[str, Callable[..., object]] = {
+        "interval": pd.Interval,
+        "period": lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
+        "timestamp": lambda text, zone: pd.Timestamp(text, tz=zone and ZoneInfo(zone)),
+        "timedelta": pd.Timedelta,
+        "date": date.fromisoformat,
+        "time": time.fromisoformat,
+        "decimal": Decimal,
+        "fraction": Fraction,
+        "bytes": bytes.fromhex,
+    }
+    return makers[kind](*parts)
 
 
 def _hashable(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Network files. The content tells the format, since tools disagree on the endings."""
 
 import re
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from bayesppl.core.errors import BayesPPLError, TooLarge
@@ -31,7 +32,7 @@ def read(path: FilePath) -> Network:
 
 def parse(content: bytes) -> Network:
     # Bytes that are not UTF-8 do no harm in a comment; in a label, `Draft` refuses them.
-    text = content.decode("utf-8-sig", errors="surrogateescape")
+    text = TextIOWrapper(BytesIO(content), "utf-8-sig", "surrogateescape", newline=None).read()
     first = _FIRST_WORD.match(text)
     assert first
     if first[1] == "<":

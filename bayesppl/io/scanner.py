@@ -15,13 +15,14 @@ MOST_NESTING = 100
 class Scanner:
     """Reads words, quoted strings and single marks, and skips comments."""
 
-    def __init__(self, text: str, comments: str, marks: str) -> None:
+    def __init__(self, text: str, comments: str, marks: str, whole: str = "(?!)") -> None:
+        """`whole` matches what counts as one word, though it holds marks or spaces."""
         self.text, self.position, self.start = text, 0, 0
         self.comments, self.marks = comments, marks
         skip = rf"(?:\s++|{comments})*+"
         opener = r"//|/\*" if comments == C_COMMENTS else comments[0]
         word = rf'(?:(?!{opener})[^\s"{re.escape(marks)}])++'
-        self._token = re.compile(rf"{skip}({QUOTED}|{word}|.|\Z)", re.DOTALL)
+        self._token = re.compile(rf"{skip}({QUOTED}|{whole}|{word}|.|\Z)", re.DOTALL)
         self._comments = re.compile(comments, re.DOTALL)
         self._counted = (0, 1)
 

@@ -11,9 +11,10 @@ KINDS = ("cpt", "deterministic", "noisymax")
 
 
 def read(root: Element) -> Network:
-    for dynamic in root.all("dynamic"):
-        raise dynamic.fault("a dynamic network must be unrolled in GeNIe first.")
+    if dynamic := root.all("dynamic"):
+        raise dynamic[0].fault("a dynamic network must be unrolled in GeNIe first.")
     draft, nodes = Draft(), root.one("nodes").children
+    root.check_placed(KINDS, root.one("nodes"))
     if others := [node for node in nodes if node.tag not in KINDS]:
         kinds = " and ".join(dict.fromkeys(node.tag for node in others))
         raise others[0].fault(f"it has {kinds} nodes; only {', '.join(KINDS)} nodes are supported.")
@@ -28,7 +29,8 @@ def read(root: Element) -> Network:
             draft.define_flat(name, parents, table.numbers(), table.line)
         elif node.tag == "deterministic":
             results = node.one("resultingstates")
-            draft.define_function(name, parents, results.text.split(), results.line)
+            certain = draft.function_table(name, parents, results.text.split(), results.line)
+            draft.define(name, parents, certain, results.line)
         else:
             draft.define(name, parents, _noisy_max(draft, node, parents), node.line)
     return draft.network()

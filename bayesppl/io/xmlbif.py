@@ -8,13 +8,15 @@ from bayesppl.io import labels
 from bayesppl.io.draft import Draft, at_line
 from bayesppl.io.elements import Element
 
+_PARTS = ("variable", "definition", "probability")
+
 
 def read(root: Element) -> Network:
     network = root if root.tag == "network" else root.one("network")
     draft, saved = Draft(), {}
-    for child in network.children:
-        if child.tag not in ("name", "property", "variable", "definition", "probability"):
-            raise child.fault(f"<{child.tag}> is not part of XMLBIF.")
+    if strays := [x for x in network.children if x.tag not in ("name", "property", *_PARTS)]:
+        raise strays[0].fault(f"<{strays[0].tag}> is not part of XMLBIF.")
+    root.check_placed(_PARTS, network)
     for variable in network.all("variable"):
         name, kind = variable.one("name").text, variable.attributes.get("type", "nature").lower()
         if kind not in ("nature", "chance", "discrete"):

@@ -9,55 +9,13 @@ from hypothesis import strategies as st
 
 import bayesppl as bp
 from bayesppl.io import networks
-
-# One net in every format: rain with 0.2; wet given rain 0.9, 0.08, 0.02 and otherwise never.
-SAMPLES = {
-    "bnlearn": """network x { } variable rain { type discrete [ 2 ] { yes, no }; }
-        variable wet { type discrete [ 3 ] { very wet, damp, dry }; property a = (1, 2) }
-        probability ( rain ) { table 0.2, 0.8; } /* a comment */
-        probability ( wet | rain ) { (yes) 0.9, 0.08, 0.02; // rows
-        default 0, 0, 1; }""",
-    "javabayes": """// Bayesian network
-        network "x" { property "a;b" ; } probability ( "rain" ) { table 0.2 0.8 ; }
-        variable "rain" { type discrete[2] { "yes" "no" }; }
-        variable "wet" { type discrete[3] { "very wet" "damp" "dry" }; }
-        probability ( "wet" "rain" ) { table 0.9 0 0.08 0 0.02 1 ; }""",
-    "xmlbif": """<?xml version="1.0"?><BIF VERSION="0.3"><NETWORK><NAME>x</NAME>
-        <VARIABLE TYPE="nature"><NAME>rain</NAME><OUTCOME>yes</OUTCOME><OUTCOME>no</OUTCOME>
-        </VARIABLE>
-        <VARIABLE><NAME>wet</NAME><OUTCOME>a</OUTCOME><OUTCOME>b</OUTCOME><OUTCOME>c</OUTCOME>
-        </VARIABLE>
-        <DEFINITION><FOR>rain</FOR><TABLE>0.2 0.8</TABLE></DEFINITION>
-        <DEFINITION><FOR>wet</FOR><GIVEN>rain</GIVEN><TABLE>0.9 0.08 0.02 0 0 1</TABLE></DEFINITION>
-        </NETWORK></BIF>""",
-    "hugin": """class x { node_size = (80 40); node rain { states = ("yes" "no"); label = "50% {"; }
-        discrete node wet { states = ("" "" ""); subtype = interval; state_values = (0 1 2 3); }
-        potential (rain |) { data = (0.2 0.8); }
-        potential (wet | rain) { data = ((0.9 0.08 0.02) % rain = yes;
-        (0 0 1)); experience = (3 4); } }""",
-    "xdsl": """<smile id="x"><nodes><cpt id="rain"><state id="yes"/><state id="no"/>
-        <probabilities>0.2 0.8</probabilities></cpt>
-        <deterministic id="dry"><state id="yes"/><state id="no"/><parents>rain</parents>
-        <resultingstates>no yes</resultingstates></deterministic>
-        <noisymax id="wet"><state id="a"/><state id="b"/><state id="c"/><parents>dry</parents>
-        <strengths>1 0</strengths><parameters>0.9 0.08 0.02 0 0 1 0 0 1</parameters></noisymax>
-        </nodes></smile>""",
-    "uai": "BAYES\n2\n2 3\n2\n1 0\n2 0 1\n\n2\n0.2 0.8\n6\n0.9 0.08 0.02 # rain\n0 0 1\n",
-    "netica": """// ~->[DNET-1]->~
-        bnet x { visual V1 { nodefont = font {shape= "Arial"; size= 9;}; };
-        define node Flag { kind = NATURE; states = (yes, no); };
-        node rain (Flag) { parents = (); probs = (0.2); comment = "a \\"b\\" ;"; };
-        node dry (Flag) { parents = (rain); functable = (no, #0); };
-        node wet { discrete = FALSE; levels = (0, 1, 2, INFINITY); parents = (dry);
-        probs = // first ;
-        ((0, 0, 1), (0.9, 0.08, 0.02)); }; };""",
-}
+from tests.support import FILES
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", FILES)
 def test_every_format_as_people_save_it(name, tmp_path):
-    (tmp_path / "plain").write_text(SAMPLES[name])
-    windows = SAMPLES[name].replace("\n", "\r\n").encode("utf-8-sig")
+    (tmp_path / "plain").write_text(FILES[name])
+    windows = FILES[name].replace("\n", "\r\n").encode("utf-8-sig")
     (tmp_path / "windows.GZ").write_bytes(gzip.compress(windows))
     for file in ("plain", "windows.GZ"):
         *_, wet = bp.read_network(tmp_path / file).exact().marginals().values()
@@ -65,9 +23,9 @@ def test_every_format_as_people_save_it(name, tmp_path):
 
 
 @settings(max_examples=1500)
-@given(st.sampled_from(list(SAMPLES)), st.data())
+@given(st.sampled_from(list(FILES)), st.data())
 def test_damaged_files_raise_our_error_with_a_line(name, data):
-    content = SAMPLES[name].encode()
+    content = FILES[name].encode()
     start = data.draw(st.integers(0, len(content)))
     cut = data.draw(st.sampled_from([0, 1, 2, 7, 30, len(content)]))
     junk = [
@@ -96,13 +54,13 @@ WIDE = "".join(f"variable v{i} {{ type discrete [4] {{a, b, c, d}}; }}\n" for i 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (SAMPLES["bnlearn"].replace("0.08", "0.8"), r"net\.txt: line 4: Node 'wet'.*sums to 1\.72"),
-        (SAMPLES["bnlearn"].replace("0.08", "O.08"), "line 4: expected a number, but found 'O.08'"),
-        (SAMPLES["bnlearn"].replace("(yes)", "(Yess)"), "line 4: Unknown state 'Yess'"),
-        (SAMPLES["bnlearn"].replace("default 0, 0, 1;", ""), r"incomplete.*none for \(no\)"),
-        (SAMPLES["bnlearn"].replace("[ 3 ]", "[ 999999999999 ]"), "declares 999999999999 states"),
-        (SAMPLES["hugin"].replace("discrete node", "decision"), "line 2: 'decision wet' is not"),
-        (SAMPLES["uai"].replace("BAYES", "MARKOV"), "undirected"),
+        (FILES["bnlearn"].replace("0.08", "0.8"), r"net\.txt: line 4: Node 'wet'.*sums to 1\.72"),
+        (FILES["bnlearn"].replace("0.08", "O.08"), "line 4: expected a number, but found 'O.08'"),
+        (FILES["bnlearn"].replace("(yes)", "(Yess)"), "line 4: Unknown state 'Yess'"),
+        (FILES["bnlearn"].replace("default 0, 0, 1;", ""), r"incomplete.*none for \(no\)"),
+        (FILES["bnlearn"].replace("[ 3 ]", "[ 999999999999 ]"), "declares 999999999999 states"),
+        (FILES["hugin"].replace("discrete node", "decision"), "line 2: 'decision wet' is not"),
+        (FILES["uai"].replace("BAYES", "MARKOV"), "undirected"),
         ("BAYES 1 99999999999 1 1 0", "more than the file could hold"),
         ('<!DOCTYPE BIF [<!ENTITY a "b">]><BIF>&a;</BIF>', "entity 'a' is not allowed"),
         ("<BIF>" + "<a>" * 1000, "nested over 100"),
@@ -122,15 +80,15 @@ def test_errors_name_file_line_and_cause(tmp_path, content, message):
 
 
 def test_bytes_that_are_not_utf8_pass_in_comments_only():
-    assert networks.parse(SAMPLES["bnlearn"].replace("comment", "café").encode("latin-1"))
+    assert networks.parse(FILES["bnlearn"].replace("comment", "café").encode("latin-1"))
     with pytest.raises(bp.BayesPPLError, match="not UTF-8"):
-        networks.parse(SAMPLES["bnlearn"].replace("damp", "café").encode("latin-1"))
+        networks.parse(FILES["bnlearn"].replace("damp", "café").encode("latin-1"))
 
 
 def test_a_saved_finding_is_not_dropped_silently():
     with pytest.warns(UserWarning, match="the finding on rain"):
         networks.parse(
-            SAMPLES["netica"].replace("probs = (0.2);", "probs = (0.2); evidence = no;").encode()
+            FILES["netica"].replace("probs = (0.2);", "probs = (0.2); evidence = no;").encode()
         )
 
 
