@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 
 import pandas as pd
@@ -132,6 +133,53 @@ def test_bad_input_is_a_message_and_exit_code_2(tmp_path, monkeypatch, capsys, c
     with pytest.raises(SystemExit, match="2"):
         main()
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("alias", ["~/in.md", "sub/../in.md", "soft.md", "hard.md"])
+def test_no_output_overwrites_an_input_or_another_output(tmp_path, monkeypatch, alias):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (source := tmp_path / "in.md").write_text(content := "g,won\na,1\nb,0\n")
+    (tmp_path / "other.csv").write_text(content)
+    (tmp_path / "sub").mkdir()
+    os.symlink(source, "soft.md")
+    os.link(source, "hard.md")
+    for arguments in (
+        ["rates", source, "--outcome=won", f"--csv={alias}"],
+        ["compare", alias, "--arm=g", "--outcome=won", f"--report={source}"],
+        ["rates", "other.csv", "--outcome=won", f"--csv={alias}", f"--report={source}"],
+        ["query", source, f"--csv={alias}"],
+        ["classify", "other.csv", "--target=g", f"--predict={source}", f"--csv={alias}"],
+        ["validate", source, f"--report={alias}"],
+        ["validate", "other.csv", f"--draws={source}", f"--report={alias}"],
+    ):
+        assert "would be overwritten" in str(run(*arguments).exception), arguments
+    assert source.read_text() == content
+    both = run("rates", source, "--outcome=won", "--csv=new.md", "--report=~/new.md")
+    assert "would be overwritten" in str(both.exception) and not (tmp_path / "new.md").exists()
+
+
+@pytest.mark.parametrize("command", [("rates", "--by=g"), ("compare", "--arm=g")])
+def test_encoding_and_labels_as_given(tmp_path, command):
+    (path := tmp_path / "t.csv").write_text("g,won\né,1\nÉ,0\nTotal,1\n", encoding="cp1252")
+    options = "--outcome=won", "--encoding=cp1252", "--labels-as-given", "--json"
+    table = json.loads(run(*command, path, *options).stdout)["table"]
+    assert [row["successes"] for row in table] == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "command", ["", "demo", "rates", "compare", "query", "classify", "validate"]
+)
+def test_help(command):
+    result = run(*command.split(), "--help")
+    assert result.exit_code == 0 and "Usage" in result.output
+
+
+def test_validate_a_file(tmp_path):
+    (path := tmp_path / "model.py").write_text("from bayesppl.examples import coin as build")
+    bp.examples.coin().sample(random_seed=1).to_netcdf(tmp_path / "draws.nc")
+    result = run("validate", path, "--draws", tmp_path / "draws.nc", "--json")
+    assert json.loads(result.stdout)["verdict"] == "agree"
 
 
 def test_no_exact_command_imports_pymc(visits, tmp_path):

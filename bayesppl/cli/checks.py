@@ -1,6 +1,7 @@
 """The commands that end in a verdict."""
 
 import json
+import os
 import runpy
 import sys
 import traceback
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import bayesppl as bp
-from bayesppl.cli.output import EXIT_CODES, Hdi, Json, Report, Seed, verdict_json
+from bayesppl.cli.output import EXIT_CODES, Hdi, Json, Report, Seed, check_outputs, verdict_json
 
 
 def demo(seed: Seed = 1) -> None:
@@ -49,10 +50,8 @@ def validate(
 
     Example: bayesppl validate model.py --draws trace.nc
     """
-    if report:
-        from bayesppl.reporting.pages import template_for
-
-        template_for(report)
+    file, draws = Path(os.path.expanduser(file)), draws and Path(os.path.expanduser(draws))
+    check_outputs([file, draws] if draws else [file], report)
     # What the file prints would spoil the JSON.
     with redirect_stdout(sys.stderr):
         check = bp.validate(_built(file), draws, alpha=alpha, hdi_prob=hdi, random_seed=seed)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from bayesppl.core.errors import BayesPPLError
+from bayesppl.io.files import same_file
 
 EXIT_CODES = {"agree": 0, "disagree": 1, "inconclusive": 3}
 BAD_INPUT, FAULT = 2, 4
@@ -50,6 +51,19 @@ def verdict_json(check: Any) -> dict[str, Any]:
     return {name: getattr(check, name) for name in fields} | {"table": records(check.table)}
 
 
+def check_outputs(inputs: Sequence[Path], report: Path | None, csv: Path | None = None) -> None:
+    """Before any work is done: no output may replace an input, or the other output."""
+    for path in filter(None, (report, csv)):
+        if any(same_file(path, source) for source in inputs):
+            raise BayesPPLError(f"{path} is an input, and would be overwritten.")
+    if report and csv and same_file(report, csv):
+        raise BayesPPLError(f"--csv and --report both name {csv}, so one would be overwritten.")
+    if report:
+        from bayesppl.reporting.pages import template_for
+
+        template_for(report)
+
+
 @dataclass(frozen=True)
 class Output:
     inputs: Sequence[Path]
@@ -60,13 +74,7 @@ class Output:
     seed: int
 
     def __post_init__(self) -> None:
-        for path in filter(None, (self.report, self.csv)):
-            if path.resolve() in (source.resolve() for source in self.inputs):
-                raise BayesPPLError(f"{path} is an input, and would be overwritten.")
-        if self.report:
-            from bayesppl.reporting.pages import template_for
-
-            template_for(self.report)
+        check_outputs(self.inputs, self.report, self.csv)
 
     def finish(
         self, model: Any, frame: Any, text: str, content: Callable[[], Any], **checking: Any

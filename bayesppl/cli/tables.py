@@ -1,18 +1,27 @@
 """The commands that read a table of outcomes."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import bayesppl as bp
 from bayesppl.cli.output import Csv, Hdi, Json, Output, Report, Seed, Validate
 
+if TYPE_CHECKING:
+    from bayesppl.io.outcomes import Outcomes, Tally
+
 MOST_PRINTED = 200
 
 File = Annotated[Path, typer.Argument(help="A CSV, TSV or Parquet file; text may be gzipped.")]
 Encoding = Annotated[
     str, typer.Option(metavar="NAME", help="The text encoding, such as cp1252 or utf-16.")
+]
+AsGiven = Annotated[
+    bool,
+    typer.Option(
+        "--labels-as-given", help='Take "Total" as a group, and "a" and "A" as two groups.'
+    ),
 ]
 Outcome = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Holds 0/1, true/false or yes/no.")
@@ -27,20 +36,17 @@ Prior = Annotated[
 ]
 
 
-def _tally(file: Path, keys: list[str], outcomes: Any, each_row: bool = False) -> Any:
-    from bayesppl.io.group_labels import check_labels
-    from bayesppl.io.outcomes import tally
-    from bayesppl.io.tables import open_table
+def _tally(file: Path, keys: list[str], outcomes: "Outcomes", encoding: str) -> "Tally":
+    """Without keys, each row of counts is a group."""
+    from bayesppl.io.tables import open_counted, open_table
+    from bayesppl.io.tallying import tally, tally_each_row
 
-    with open_table(file, [*keys, *outcomes.columns]) as table:
-        if each_row:
-            return tally(
-                table.df().assign(row=lambda x: x.index + 1), ["row"], outcomes, first_row=1
-            )
-        found = tally(table, keys, outcomes, first_row=1)
-        for i, key in enumerate(keys):
-            check_labels([str(group[i]) for group in found.counts], key)
-        return found
+    columns = [*keys, *outcomes.columns]
+    if not keys and outcomes.outcome is None:
+        with open_table(file, columns, encoding) as table:
+            return tally_each_row(table.df(), outcomes)
+    with open_counted(file, columns, encoding) as (table, distinct):
+        return tally(table, keys, outcomes, first_row=1, distinct=distinct)
 
 
 def content_with(model: Any, hdi: float, **facts: str) -> Any:
@@ -67,6 +73,8 @@ def rates(
         bool, typer.Option("--pool", help="Let the groups borrow strength from one another.")
     ] = False,
     prior: Prior = (1, 1),
+    encoding: Encoding = "utf-8",
+    as_given: AsGiven = False,
     hdi: Hdi = 0.95,
     validate: Validate = False,
     report: Report = None,
@@ -79,27 +87,26 @@ def rates(
     Example: bayesppl rates wards.csv --successes deaths --trials operations --by ward --pool
     """
     from bayesppl.io.frames import ordered
+    from bayesppl.io.group_labels import labels_as_given
     from bayesppl.io.outcomes import Outcomes
 
     output = Output([file], validate, report, csv, as_json, seed)
-    each_row = by is None and outcome is None
-    found = _tally(
-        file, [by] if by else [], Outcomes(outcome, successes, trials, success), each_row
-    )
+    outcomes = Outcomes(outcome, successes, trials, success)
+    with labels_as_given(as_given):
+        found = _tally(file, [by] if by else [], outcomes, encoding)
     groups: Any = ordered(found.counts)
+    labels = tuple(key[0] for key in groups) if groups[0] else None
     counts: Any = (
-        [{key[0]: found.counts[key][i] for key in groups} for i in range(2)]
-        if groups[0]
-        else found.counts[()]
+        [[found.counts[key][i] for key in groups] for i in range(2)] if labels else found.counts[()]
     )
     if pool and (prior != (1, 1) or not groups[0]):
         raise bp.BayesPPLError(
             "--pool needs groups, and learns their prior: give --by, and no --prior."
         )
     model = (
-        bp.HierarchicalBetaBinomial(*counts)
+        bp.HierarchicalBetaBinomial(counts[0], counts[1], groups=labels)
         if pool
-        else bp.BetaBinomial(counts[0], counts[1], prior)
+        else bp.BetaBinomial(counts[0], counts[1], prior, groups=labels)
     )
     posterior = model.exact()
     summary = posterior.summary(hdi)
@@ -131,6 +138,8 @@ def compare(
         float | None, typer.Option(help="The largest lift that counts as none.")
     ] = None,
     prior: Prior = (1, 1),
+    encoding: Encoding = "utf-8",
+    as_given: AsGiven = False,
     hdi: Hdi = 0.95,
     validate: Validate = False,
     report: Report = None,
@@ -142,13 +151,14 @@ def compare(
 
     Example: bayesppl compare test.csv --arm version --outcome retained --report test.html
     """
+    from bayesppl.io.group_labels import labels_as_given
     from bayesppl.io.outcomes import Outcomes
 
     output = Output([file], validate, report, csv, as_json, seed)
     keys, outcomes = [by, arm] if by else [arm], Outcomes(outcome, successes, trials, success)
-    model = bp.RateComparison(
-        _tally(file, keys, outcomes), tuple(keys), outcomes, control, prior, rope
-    )
+    with labels_as_given(as_given):
+        found = _tally(file, keys, outcomes, encoding)
+    model = bp.RateComparison(found, tuple(keys), outcomes, control, prior, rope)
     summary = model.summary(hdi)
     frame = summary.reset_index(allow_duplicates=True)
     frame.attrs = summary.attrs

@@ -19,7 +19,8 @@ from bayesppl.engines.contrasts import Contest, Lift
 from bayesppl.families.model import Immutable, Model
 from bayesppl.families.rates import BetaBinomial, under_priors
 from bayesppl.io.frames import ordered
-from bayesppl.io.outcomes import Outcomes, Tally, tally
+from bayesppl.io.outcomes import Outcomes, Tally
+from bayesppl.io.tallying import tally
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,6 +47,7 @@ def compare_rates(
     `data` is a pandas, Polars, DuckDB or Dask table, with an `outcome` a row or with `successes`
     and `trials`. Higher is better. The control is by default the arm called "control", or else the
     first in sorted order. `rope` is the absolute lift, `r` or `(low, high)`, that counts as none.
+    A row of totals, or labels that differ only in letter case, are refused: see `labels_as_given`.
     """
     keys = (arm,) if by is None else (by, arm)
     outcomes = Outcomes(outcome, successes, trials, success)
@@ -100,7 +102,7 @@ class RateComparison(Tabular, Immutable, Model):
         labels = [row if len(keys) > 1 else row[0] for row in rows]
         hits, tries = np.transpose([found.counts[row] for row in rows])
         self._set(
-            rates=BetaBinomial(hits, tries, prior, groups=labels),
+            rates=BetaBinomial(hits, tries, prior, groups=tuple(labels)),
             _index=pd.Index(labels).set_names(list(keys)),
         )
         self._set(control=control, rope=rope, _tally=found, _keys=keys, _outcomes=outcomes)
@@ -111,7 +113,7 @@ class RateComparison(Tabular, Immutable, Model):
 
     def update(self, data: Any) -> "RateComparison":
         """The comparison after more rows, in the same columns."""
-        return self._like(self._tally.merge(tally(data, self._keys, self._outcomes)), self._prior)
+        return self._like(tally(data, self._keys, self._outcomes, earlier=self._tally), self._prior)
 
     def with_prior(self, prior: Any) -> "RateComparison":
         return self._like(self._tally, prior)

@@ -1,6 +1,8 @@
 """Scalars, arrays, Series and dicts, lined up as one set of groups."""
 
-from collections.abc import Hashable, Mapping
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,41 @@ import numpy as np
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, as_finite, as_numbers, as_positive, frozen
 from bayesppl.display.numbers import listing, number
+from bayesppl.io.group_labels import check_labels, says_total
 
 Labels = tuple[Hashable, ...]
+_PRIOR = "the prior's"
+_GENOTYPES = re.compile(r"(?:([a-z])\1\n?)+")  # in AA, Aa and aa, the letter case is the meaning
 
 
 def labels_of(values: Any, name: str) -> Labels | None:
-    """The labels of a dict or a Series; None for anything else."""
+    """The labels of a dict or a Series, or the columns of a frame; None for anything else."""
+    if (labels := _keys(values, name)) is not None:
+        cells = list(values.values()) if isinstance(values, Mapping) else np.transpose(values)
+        are_numbers = all(isinstance(x, Real) for x in cells) or np.ndim(values) == 2
+        counts = [as_numbers(cells, name)] if are_numbers else []
+        _check_groups(labels, name, counts)
+    return labels
+
+
+def _check_groups(labels: Labels, name: str, counts: Sequence[Array], known: Labels = ()) -> None:
+    """Refuses a total, or one group under two spellings, unless it plainly is neither."""
+    if not any(isinstance(label, str | tuple) for label in (*labels, *known)):
+        return
+    table = np.column_stack(counts) if len(counts) else None
+    depth = min(len(x) if isinstance(x, tuple) else 1 for x in (*labels, *known))
+    for level in range(depth):
+        own, old = ([x[level] if isinstance(x, tuple) else x for x in xs] for xs in (labels, known))
+        text = "\n".join(map(str, own)).casefold()
+        if _GENOTYPES.fullmatch(text):
+            continue
+        if table is not None and depth == 1 and "total" in text:  # none is below one of its parts
+            smaller = (table < table.max(axis=0)).any(axis=1)
+            old += [x for x, small in zip(own, smaller, strict=True) if small and says_total(x)]
+        check_labels(own, name, table, old)
+
+
+def _keys(values: Any, name: str) -> Labels | None:
     if not hasattr(values, "keys"):
         return None
     labels = tuple(x.item() if isinstance(x, np.generic) else x for x in values.keys())  # noqa: SIM118
@@ -24,11 +55,14 @@ def labels_of(values: Any, name: str) -> Labels | None:
 
 
 def align(inputs: Mapping[str, Any], groups: Any = None) -> tuple[list[Array], Coords]:
-    """The inputs in one shape. Labelled ones are matched by label, never by position."""
-    labelled = {name: labels_of(values, name) for name, values in inputs.items()}
+    """The inputs in one shape. Labelled ones are matched by label, never by position.
+
+    A tuple of `groups`, which is how a model holds its own, is taken as it is.
+    """
+    labelled = {name: _keys(values, name) for name, values in inputs.items()}
     labels = next((found for found in labelled.values() if found is not None), None)
     if groups is not None:
-        labels = labels_of(dict.fromkeys(groups), "groups")
+        labels = _keys(dict.fromkeys(groups), "groups")
         if len(labels or ()) != len(groups):
             raise BayesPPLError(f"groups names a group more than once: {listing(groups)}.")
     arrays = {}
@@ -49,6 +83,9 @@ def align(inputs: Mapping[str, Any], groups: Any = None) -> tuple[list[Array], C
     shape = next(iter(shapes.values()), ())
     if 0 in shape:
         raise BayesPPLError(f"{next(iter(shapes))} is empty: at least one group is needed.")
+    if labels is not None and not isinstance(groups, tuple):
+        data = [x for name, x in arrays.items() if x.ndim and not name.startswith(_PRIOR)]
+        _check_groups(labels, "groups" if groups is not None else next(iter(shapes)), data)
     coords = {} if labels is None else {"group": labels}
     return [frozen(np.broadcast_to(x, shape)) for x in arrays.values()], coords
 
@@ -61,6 +98,7 @@ def positions(labels: Labels, among: Labels) -> list[int]:
 def unite(old: Coords, old_shape: Any, new: Coords, new_shape: Any) -> tuple[Coords, Any]:
     """The groups after an update, and where among them the new data belongs."""
     if "group" in new and "group" in old:
+        _check_groups(new["group"], "The updated model", [], old["group"])
         labels = tuple(dict.fromkeys(old["group"] + new["group"]))
         return {"group": labels}, positions(new["group"], labels)
     if new:
@@ -94,7 +132,7 @@ def prior_parts(prior: Any, names: tuple[str, ...]) -> dict[str, Any]:
         prior = values
     if not isinstance(prior, tuple | list | np.ndarray) or len(prior) != len(names):
         raise BayesPPLError(f"prior is {prior!r}, but must be ({', '.join(names)}).")
-    return {f"the prior's {name}": x for name, x in zip(names, prior, strict=True)}
+    return {f"{_PRIOR} {name}": x for name, x in zip(names, prior, strict=True)}
 
 
 def normal_prior(prior: Any) -> tuple[Array, ...]:

@@ -5,6 +5,7 @@ import os
 import uuid
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from bayesppl.core.errors import BayesPPLError, TooLarge
@@ -27,18 +28,35 @@ def read_bytes(path: Path) -> bytes:
     return bytes(content)
 
 
+def real_path(path: FilePath) -> Path:
+    """Where a path leads, past `~`, `..` and symbolic links."""
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def same_file(one: FilePath, other: FilePath) -> bool:
+    """Whether or not it exists yet. Hard links to one file are the same file."""
+    try:
+        return real_path(one).samefile(real_path(other))
+    except OSError:
+        return real_path(one) == real_path(other)
+
+
 def write_text(path: FilePath, pieces: Iterable[str]) -> Path:
     """Write beside the file and then swap, so that a failure leaves the old file whole."""
-    target = Path(os.path.realpath(Path(path).expanduser()))
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    target = real_path(path)
+    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
     opener = gzip.open if target.suffix.lower() == ".gz" else open
     try:
+        if target.exists() and not target.is_file():
+            raise BayesPPLError(f"Cannot write {path}: it is a folder, a pipe or a device.")
         draft.touch(mode=target.stat().st_mode & 0o777 if target.exists() else 0o666)
         with opener(draft, "wt", encoding="utf-8", newline="\n") as file:
             file.writelines(pieces)
         draft.replace(target)
-    except OSError as error:
-        raise BayesPPLError(f"Cannot write {path}: {error.strerror or error}.") from None
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BayesPPLError(f"Cannot write {path}: {cause}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
     return Path(path)

@@ -16,20 +16,59 @@ def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         frame = data
     elif isinstance(data, Mapping | list | pd.Series):
-        record = not isinstance(data, list) and all(np.ndim(x) == 0 for _, x in data.items())
+        record = not isinstance(data, list) and all(
+            not isinstance(x, list | tuple) and np.ndim(x) == 0 for _, x in data.items()
+        )
         try:
-            frame = pd.DataFrame([dict(data)] if record else data)
-        except ValueError as error:
+            frame = _from_python([dict(data)] if record else data)
+        except (ValueError, TypeError, OverflowError) as error:
             raise BayesPPLError(f"Cannot make a table of the data: {error}.") from None
     else:
         found = nw.from_native(data, pass_through=True)
         if not isinstance(found, nw.DataFrame | nw.LazyFrame):
             raise BayesPPLError(f"Expected a data frame, not a {type(data).__name__}.")
-        frame = (found.collect() if isinstance(found, nw.LazyFrame) else found).to_pandas()
+        frame = to_pandas(found)
     if not frame.columns.is_unique:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise BayesPPLError(f"The table has more than one column named {twice!r}.")
     return frame
+
+
+def _may_be_rounded(column: pd.Series) -> bool:
+    """One missing value makes pandas hold integers as floats, which merge those above 2⁵³."""
+    return column.dtype == np.float64 and bool((np.abs(column.to_numpy()) >= 2**53).any())
+
+
+def _from_python(data: Mapping | list | pd.Series) -> pd.DataFrame:
+    frame = pd.DataFrame(data)
+    if rounded := [name for name, column in frame.items() if _may_be_rounded(column)]:
+        given = pd.DataFrame(data, dtype=object)
+        for name in rounded:
+            if pd.api.types.infer_dtype(given[name].dropna()) == "integer":
+                frame[name] = _integers(given[name].tolist())
+    return frame
+
+
+def _integers(values: list[int | None]) -> pd.api.extensions.ExtensionArray:
+    values = [None if pd.isna(x) else int(x) for x in values]
+    fits = all(x is None or -(2**63) <= x < 2**63 for x in values)
+    return pd.array(values, dtype="Int64" if fits else object)
+
+
+def to_pandas(frame: nw.DataFrame | nw.LazyFrame) -> pd.DataFrame:
+    """With every integer as it was."""
+    eager = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    if eager.implementation.is_pandas():
+        return eager.to_pandas()
+    integers = {name: kind for name, kind in eager.schema.items() if kind.is_integer()}
+    wide = [name for name, kind in integers.items() if kind in (nw.Int128, nw.UInt128)]
+    # Arrow, through which the data passes, has no integers of 128 bits.
+    narrow = eager.with_columns(nw.col(wide).cast(nw.Float64)) if wide else eager
+    found = narrow.to_pandas()
+    for name in integers:
+        if _may_be_rounded(found[name]):
+            found[name] = _integers(eager.get_column(name).to_list())
+    return found
 
 
 def factorize(column: Any) -> tuple[Array, list[Hashable]]:
@@ -40,7 +79,12 @@ def factorize(column: Any) -> tuple[Array, list[Hashable]]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, found = column.array.codes, column.dtype.categories
     else:
-        codes, found = pd.factorize(column)
+        try:
+            codes, found = pd.factorize(column)
+        except (TypeError, NotImplementedError):
+            name = getattr(column, "name", None)
+            place = "A column" if name is None else f"The column {name!r}"
+            raise BayesPPLError(f"{place} holds lists or the like, which are no labels.") from None
     labels = [x.item() if isinstance(x, np.generic) else x for x in found.tolist()]
     filled = np.array([not isinstance(x, str) or bool(x.strip()) for x in labels], dtype=bool)
     if not filled.all():
