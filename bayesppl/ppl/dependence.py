@@ -2,6 +2,7 @@
 
 A *footprint* is an integer array shaped (*expression's shape, k): the numbers of those elements,
 padded with -1. An operation that is not listed makes all depend on all, which is safe but slow.
+A variable that may change, yet is not among those elements, has a footprint of padding alone.
 """
 
 from collections.abc import Mapping
@@ -9,10 +10,12 @@ from typing import Any
 
 import numpy as np
 from pytensor.compile.ops import ViewOp
+from pytensor.graph.basic import Apply
 from pytensor.raise_op import CheckAndRaise
-from pytensor.tensor import basic, special, subtensor
+from pytensor.tensor import basic, blockwise, extra_ops, math, special, subtensor
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
+from pytensor.tensor.sort import SortOp
 
 from bayesppl.core.inputs import Array
 from bayesppl.ppl.graph import Unreadable, perform
@@ -29,6 +32,11 @@ TAKES = _named(subtensor, "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1"
 PUTS = _named(subtensor, "IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
 _PASSES = (ViewOp, CheckAndRaise, SpecifyShape, basic.ScalarFromTensor, basic.TensorFromScalar)
 _ALONG_AXES = (CAReduce, *_named(special, "Softmax", "LogSoftmax"))
+_KEEP_SHAPE = (*PUTS, blockwise.Blockwise, extra_ops.CumOp, math.Argmax, math.Dot, SortOp)
+
+
+class Ragged(Exception):
+    """The shape of some step may depend on the states, as that of `x[:k]` does."""
 
 
 def plain_indices(node: Any) -> bool:
@@ -43,9 +51,9 @@ def footprint(variable: Any, values: Mapping[Any, Any], found: dict[Any, Any]) -
     """`values` has a value for every step of the expression; `found` starts with the variables'."""
     if variable not in found:
         node, result = variable.owner, None
-        if node and not isinstance(node.op, Shape | Shape_i):
+        if node:
             inputs = [footprint(x, values, found) for x in node.inputs]
-            if any(x is not None for x in inputs):
+            if any(x is not None for x in inputs) and not isinstance(node.op, Shape | Shape_i):
                 result = _through(node, inputs, values, np.shape(values[variable]))
         found[variable] = result
     return found[variable]
@@ -53,6 +61,10 @@ def footprint(variable: Any, values: Mapping[Any, Any], found: dict[Any, Any]) -
 
 def _through(node: Any, inputs: list[Any], values: Mapping[Any, Any], out: Any) -> Array | None:
     op: Any = node.op
+    if 0 in out:
+        if not (isinstance(op, Elemwise | DimShuffle) or _keeps_shape(node, inputs)):
+            raise Ragged
+        return np.full((*out, 1), -1)
     first = inputs[0]
     rest = [x for x in inputs[1:] if x is not None]
     if isinstance(op, _PASSES):
@@ -60,8 +72,8 @@ def _through(node: Any, inputs: list[Any], values: Mapping[Any, Any], out: Any) 
     if isinstance(op, Elemwise) or (isinstance(op, basic.Alloc) and not rest):
         return _union([x for x in inputs if x is not None], out)
     if isinstance(op, _ALONG_AXES):
-        merged = _merge(first, range(first.ndim - 1) if op.axis is None else np.ravel(op.axis))
-        return _union([merged.reshape(*out, -1) if isinstance(op, CAReduce) else merged], out)
+        union = _merge(first, range(first.ndim - 1) if op.axis is None else np.ravel(op.axis))
+        return _union([union.reshape(*out, -1) if isinstance(op, CAReduce) else union], out)
     if isinstance(op, (DimShuffle, Reshape, *TAKES)) and not rest:
         return _moved(node, values, first)
     if isinstance(op, TAKES) and plain_indices(node):
@@ -70,13 +82,47 @@ def _through(node: Any, inputs: list[Any], values: Mapping[Any, Any], out: Any) 
         trailing = (1,) * (node.inputs[0].ndim - len(inputs) + 1)
         parts = [x.reshape(*x.shape[:-1], *trailing, -1) for x in rest]
         if first is not None:
-            merged = _merge(first, axes)
-            parts.append(_moved(node, values, _union([merged], first.shape[:-1])))
+            union = _merge(first, axes)
+            parts.append(_moved(node, values, _union([union], first.shape[:-1])))
         return _union(parts, out)
     if isinstance(op, basic.MakeVector | basic.Join):
         return _joined(node, inputs, values)
-    everything = [_merge(x, range(x.ndim - 1)).ravel() for x in inputs if x is not None]
-    return _union(everything, out)
+    if not _keeps_shape(node, inputs):
+        raise Ragged
+    return _union([merged([x for x in inputs if x is not None])], out)
+
+
+def merged(footprints: list[Array]) -> Array:
+    """All the elements in any of these, as the footprint of a scalar."""
+    return _distinct(np.concatenate([[-1], *(x.ravel() for x in footprints)]))
+
+
+def _keeps_shape(node: Apply, inputs: list[Array | None]) -> bool:
+    if isinstance(node.op, _KEEP_SHAPE):
+        return True
+    if all(None not in getattr(x.type, "shape", [None]) for x in node.outputs):
+        return True
+    changing = [x for x, used in zip(node.inputs, inputs, strict=True) if used is not None]
+    dtypes = [getattr(x.type, "dtype", "") for x in changing]
+    if isinstance(node.op, TAKES):  # so long as no mask, and no end of a slice, changes
+        slices = [x for x in getattr(node.op, "idx_list", ()) if isinstance(x, slice)]
+        indices = dtypes[inputs[0] is not None :]
+        return all(x == slice(None) for x in slices) and all("int" in x for x in indices)
+    counts_values = isinstance(node.op, basic.ARange | basic.Nonzero | extra_ops.Unique)
+    return not counts_values and all(x.startswith("float") for x in dtypes)
+
+
+def colour(groups: list[list[int]]) -> dict[int, int]:
+    """A number for each element, which differs from that of every other in any of its groups."""
+    neighbours: dict[int, set[int]] = {}
+    for group in groups:
+        for element in group:
+            neighbours.setdefault(element, set()).update(group)
+    colours: dict[int, int] = {}
+    for element, near in sorted(neighbours.items()):
+        taken = {colours.get(other) for other in near}
+        colours[element] = next(c for c in range(len(near) + 1) if c not in taken)
+    return colours
 
 
 def _joined(node: Any, inputs: list[Any], values: Mapping[Any, Any]) -> Array:
@@ -101,6 +147,8 @@ def _merge(source: Array, axes: Any) -> Array:
     """The union along some axes, which are kept with length 1."""
     axes = [int(axis) % (source.ndim - 1) for axis in axes]
     kept = [1 if axis in axes else n for axis, n in enumerate(source.shape[:-1])]
+    if not source.size:
+        return np.full((*kept, 1), -1)
     return _distinct(np.moveaxis(source, axes, range(-len(axes), 0)).reshape(*kept, -1))
 
 

@@ -5,21 +5,28 @@ Each scalar element of a discrete variable gets a number. A factor's value is
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
 
 from bayesppl.core.inputs import Array
-from bayesppl.ppl.dependence import PUTS, TAKES, footprint, plain_indices
+from bayesppl.ppl.dependence import PUTS, TAKES, Ragged, colour, footprint, merged, plain_indices
 from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family, parameters, perform, unwrap
+from bayesppl.ppl.parameter_checks import checked_by_element
+from bayesppl.ppl.supports import Support, finite_support
+from bayesppl.ppl.transforms import IsometricSimplex
 
-MOST_STATES = 2**14
 MOST_EVALUATIONS = 2**15  # of one term's expression, to fill its tables
 MOST_VALUES = 2**26
+SUM_TOLERANCE = 1e-5  # PyMC's own, for the probabilities of a Categorical
+# Any other transform, such as an ordered one, may leave part of the simplex out.
+WHOLE_SIMPLEX = (type(None), type(pm.distributions.transforms.simplex), IsometricSimplex)
 
 Scope = tuple[tuple[int, int], ...]
 
@@ -39,7 +46,7 @@ class Latent(NamedTuple):
 class Factor(NamedTuple):
     offset: int
     scope: Scope
-    child: int  # the element whose conditional law this is, or -1
+    child: int  # the element over which it is known to sum to one, as its distribution; or -1
 
 
 class Table(NamedTuple):
@@ -83,33 +90,14 @@ class Factors:
         return np.ndarray(shape, logs.dtype, logs, factor.offset * logs.itemsize, strides)
 
 
-def finite_support(reader: Reader, rv: Any) -> tuple[int, int]:
-    """The lowest value and the number of values."""
-    kind = family(rv)
-    if kind is pm.Categorical:
-        (p,) = parameters(rv)
-        low, high = 0, (p.type.shape[-1] or np.shape(reader.value(p, {}))[-1]) - 1
-    elif kind in (pm.Bernoulli, pm.Binomial):
-        low, high = 0, 1 if kind is pm.Bernoulli else reader.constant(parameters(rv)[0]).max()
-    elif kind is pm.DiscreteUniform:
-        lower, upper = map(reader.constant, parameters(rv))
-        low, high = lower.min(), upper.max()
-    else:
-        raise Unreadable(f"{rv.name} is not Bernoulli, Binomial, Categorical or DiscreteUniform")
-    if high - low >= MOST_STATES:
-        raise Unreadable(f"{rv.name} has over {MOST_STATES:,} states")
-    return int(low), int(high - low + 1)
-
-
-def number_elements(reader: Reader, discrete: Sequence[Any]) -> Factors:
+def number_elements(
+    reader: Reader, discrete: Sequence[Any], supports: Mapping[Variable, Support] | None = None
+) -> Factors:
     """The variables' elements, with no factors yet."""
     found = Factors([], [])
     for rv in discrete:
-        (lowest, card), shape, first = (
-            finite_support(reader, rv),
-            reader.shape(rv),
-            len(found.cards),
-        )
+        lowest, card = (supports or {}).get(rv) or finite_support(reader, rv)
+        shape, first = reader.shape(rv), len(found.cards)
         found.latents.append(
             Latent(rv, shape, range(first, first + math.prod(shape)), lowest, card)
         )
@@ -118,27 +106,38 @@ def number_elements(reader: Reader, discrete: Sequence[Any]) -> Factors:
 
 
 def read_factors(
-    reader: Reader, discrete: Sequence[Any], terms: Sequence[Any], tables: Sequence[Any] = ()
+    reader: Reader,
+    discrete: Sequence[Any],
+    terms: Sequence[Any],
+    tables: Sequence[Any] = (),
+    supports: Mapping[Variable, Support] | None = None,
 ) -> Factors:
     """The factors of `terms` (variables and potentials) over the `discrete` variables.
 
     `tables` are Dirichlet variables to be drawn along with them. Any other free variable that a
-    term uses makes it `moving`.
+    term uses makes it `moving`. A variable that is not in `supports` needs a fixed one.
     """
-    found = number_elements(reader, discrete)
+    found, model = number_elements(reader, discrete, supports), reader.model
     for rv in tables:
         prior = np.broadcast_to(reader.constant(parameters(rv)[0]), reader.shape(rv)).astype(float)
+        if type(model.rvs_to_transforms[rv]) not in WHOLE_SIMPLEX:
+            raise Unreadable(f"{rv.name} has a transform of its own")
+        if not np.all((prior > 0) & (prior < np.inf)):
+            raise Unreadable(f"the concentration of {rv.name} is not positive and finite")
         offset = found.store(np.log(prior / prior.sum(axis=-1, keepdims=True)))
         found.tables[rv] = Table(rv, offset, prior)
     lookups = _Lookups(reader, found)
     general = [term for term in terms if term not in found.tables and not lookups.add(term)]
     if general:
-        if tables and (
-            used := reader.uses([x for t in general for x in t.owner.inputs]) & {*tables}
-        ):
-            raise Unreadable(f"{used.pop().name} is used other than as a table")
-        for term, logp in zip(general, reader.model.logp(general, False, sum=False), strict=True):
-            _tabulate(reader, found, term, logp)
+        # With the Jacobians, since a discrete variable may move the bounds of a transform.
+        logps = model.logp(general, jacobian=True, sum=False)
+        inputs = {model.values_to_rvs.get(x) for x in ancestors(logps)}
+        if used := [rv.name for rv in tables if rv in inputs]:
+            raise Unreadable(f"{used[0]} is used other than as a table")
+        others = [model.rvs_to_values[rv] for rv in inputs & (reader.free - {*discrete})]
+        point = model.initial_point(0) if others else {}
+        for term, logp in zip(general, logps, strict=True):
+            _tabulate(found, term, logp, model.rvs_to_values, {x: point[x.name] for x in others})
     return found
 
 
@@ -153,11 +152,7 @@ class _Lookups:
     def add(self, term: Any) -> bool:
         kind = family(term) if term in self.reader.model.rvs_to_values else "potential"
         if kind is pm.Multinomial and term not in self.reader.free:
-            table = self.found.tables.get(unwrap(parameters(term)[1]))
-            counts = self.reader.constant(term)
-            if table and table.prior.shape == counts.shape:
-                table.prior[...] += counts
-                return True
+            return self._count(term)
         if kind not in (pm.Categorical, "potential"):
             return False
         source = unwrap(term) if kind == "potential" else unwrap(parameters(term)[0], padding=True)
@@ -173,14 +168,32 @@ class _Lookups:
             return False
         if values.ndim != len(codes) or not self._in_range(codes, values.shape):
             return False
+        if term in self.latents and any(x.size > codes[-1].size for x in codes):
+            return False  # an element would have several distributions
         if kind == "potential":
+            if table or not (codes and np.all(values < np.inf)):  # it adds the entry, not its log
+                return False
             offset = self.found.store(values.astype(float))
         elif (offset := self.offsets.get(source, -1)) < 0:
-            if not (values.min() >= 0 and np.abs(values.sum(axis=-1) - 1).max() < 1e-5):
+            sums = values.sum(axis=-1)
+            if not (
+                np.all((values >= 0) & (values <= 1)) and np.all(abs(sums - 1) < SUM_TOLERANCE)
+            ):
                 return False
             with np.errstate(divide="ignore"):
                 offset = self.offsets[source] = self.found.store(np.log(values.astype(float)))
         self.found.factors += _looked_up(offset, values.shape, codes, term in self.latents)
+        return True
+
+    def _count(self, term: Variable) -> bool:
+        """Adds an observed Multinomial's counts to its table's concentration."""
+        total, shares = parameters(term)
+        table, counts = self.found.tables.get(unwrap(shares)), self.reader.constant(term)
+        if not table or table.prior.shape != counts.shape or self.reader.uses([total]):
+            return False
+        if np.any(counts < 0) or np.any(counts.sum(axis=-1) != self.reader.constant(total)):
+            return False
+        table.prior[...] += counts
         return True
 
     def _codes(self, index: Any) -> Array:
@@ -189,22 +202,28 @@ class _Lookups:
         if latent := self.latents.get(index):
             if latent.lowest:
                 raise Unreadable("its values are not positions")
-            return ~np.array(latent.elements).reshape(latent.shape)
+            return ~np.array(latent.elements, dtype=np.int64).reshape(latent.shape)
         node = index.owner
         if (
             node
             and isinstance(node.op, PUTS)
             and node.op.set_instead_of_inc
             and not node.op.inplace
+            and np.can_cast(node.inputs[1].dtype, index.dtype)
         ):
-            places = [self.reader.constant(x) for x in node.inputs[2:]]
+            places = self._places(node.inputs[2:])
             return perform(node, [*map(self._codes, node.inputs[:2]), *places])[0]
         if node and isinstance(node.op, TAKES):
-            places = [self.reader.constant(x) for x in node.inputs[1:]]
+            places = self._places(node.inputs[1:])
             return np.asarray(perform(node, [self._codes(node.inputs[0]), *places])[0])
         if (values := self.reader.constant(index).astype(np.int64)).min(initial=0) < 0:
             raise Unreadable("it counts from the end")
         return values
+
+    def _places(self, indices: Sequence[Variable]) -> list[Array]:
+        if not all(hasattr(x.type, "dtype") for x in indices):
+            raise Unreadable("it mixes slices with arrays")
+        return [self.reader.constant(x) for x in indices]
 
     def _in_range(self, codes: list[Array], shape: tuple[int, ...]) -> bool:
         cards = self.found.cards
@@ -227,65 +246,80 @@ def _looked_up(offset: int, shape: Any, codes: list[Array], own: bool) -> Iterat
         yield Factor(start, tuple(scope.items()), ~row[-1] if own else -1)
 
 
-def _tabulate(reader: Reader, found: Factors, term: Any, logp: Any) -> None:
+def _tabulate(
+    found: Factors,
+    term: Variable,
+    logp: Variable,
+    value_variables: Mapping[Variable, Variable],
+    others: Mapping[Variable, Array],
+) -> None:
     """The general way: the model's own log probability, at every joint state of what it uses.
 
     Elements that never meet in one factor share a *colour* and change together, so a vector of
-    independent terms costs no more evaluations than one of them.
+    independent terms costs no more evaluations than one of them. `others` has values for the free
+    variables that have no elements.
     """
-    variables = {reader.model.rvs_to_values[latent.rv]: latent for latent in found.latents}
-    others = reader.uses(term.owner.inputs) - {latent.rv for latent in found.latents}
-    states = np.zeros(len(found.cards), dtype=int)
-    steps = {x: latent.value(states) for x, latent in variables.items()}
-    if others:
-        point = reader.model.initial_point(0)
-        steps |= {x: point[x.name] for x in reader.model.value_vars if x not in steps}
-    constants = dict(steps)
-    size = np.size(evaluate(logp, steps))
-    marks = {x: np.reshape(v.elements, (*v.shape, 1)) for x, v in variables.items()}
-    joined = footprint(logp, steps, marks)
-    rows = np.full((size, 1), -1) if joined is None else joined.reshape(size, -1)
+    inputs = set(ancestors([logp]))
+    used = {x: latent for latent in found.latents if (x := value_variables[latent.rv]) in inputs}
+    others = {x: value for x, value in others.items() if x in inputs}
+    logp, rows = _scopes(logp, used, others)
+    if not len(rows):
+        return
     scopes, which = np.unique(rows, axis=0, return_inverse=True)
     groups = [[element for element in row if element >= 0] for row in scopes.tolist()]
-    colours = _colour(groups)
+    colours = colour(groups)
     cards = [0] * (max(colours.values(), default=-1) + 1)
-    for element, colour in colours.items():
-        cards[colour] = max(cards[colour], found.cards[element])
-    if math.prod(cards) > MOST_EVALUATIONS or math.prod(cards) * len(groups) > MOST_VALUES:
-        raise Unreadable(f"{term.name} joins {math.prod(cards):,} states of discrete variables")
+    for element, own in colours.items():
+        cards[own] = max(cards[own], found.cards[element])
+    columns = math.prod(cards)
+    if columns > MOST_EVALUATIONS or columns * len(groups) > MOST_VALUES:
+        raise Unreadable(f"{term.name} joins too many states of discrete variables")
     elements, palette = list(colours), np.array(list(colours.values()), dtype=int)
     tops = np.array(found.cards, dtype=int)[elements] - 1
-    used = {x: v for x, v in variables.items() if not colours.keys().isdisjoint(v.elements)}
+    states = np.zeros(len(found.cards), dtype=int)
 
     def fill(compute: Callable[[dict[Any, Array]], Array]) -> Array:
-        logs = np.empty((len(groups), math.prod(cards)))
+        logs = np.empty((len(groups), columns))
         for column, choice in enumerate(product(*map(range, cards))):
             states[elements] = np.minimum(np.array(choice, dtype=int)[palette], tops)
             values = compute({x: latent.value(states) for x, latent in used.items()})
             logs[:, column] = np.bincount(which.ravel(), np.ravel(values), len(groups))
         return logs.ravel()
 
-    offset = found.store(logs := fill(lambda given: evaluate(logp, constants | given)))
-    if np.isnan(logs).any():
-        raise Unreadable(f"the log probability of {term.name} is NaN at some states")
+    logs = fill(lambda given: evaluate(logp, {**others, **given}))
+    if not np.all(logs < np.inf):
+        raise Unreadable(f"the log probability of {term.name} is NaN or +inf at some states")
+    offset = found.store(logs)
     if others:
         found.moving.append(Moving(offset, logp, fill))
-    strides = [math.prod(cards[colour + 1 :]) for colour in range(len(cards))]
-    own = next((latent.elements for latent in found.latents if latent.rv is term), range(0))
+    strides = [math.prod(cards[own + 1 :]) for own in range(len(cards))]
+    children = next((latent.elements for latent in found.latents if latent.rv is term), range(0))
     for number, group in enumerate(groups):
-        children = [element for element in group if element in own]
         scope = tuple((element, strides[colours[element]]) for element in group)
-        child = children[0] if len(children) == 1 and len(groups) == size else -1
-        found.factors.append(Factor(offset + number * math.prod(cards), scope, child))
+        child = -1
+        if axes := tuple(axis for axis, element in enumerate(group) if element in children):
+            sums = np.exp(found.table(Factor(number * columns, scope, -1), logs)).sum(axis=axes)
+            whole = abs(sums - 1) < 2 * SUM_TOLERANCE
+            if not np.all(whole | (sums == 0)):  # 0 is for parameters that are invalid
+                raise Unreadable(f"the probabilities of the states of {term.name} do not sum to 1")
+            child = group[axes[0]] if len(axes) == 1 and whole.all() and not others else -1
+        found.factors.append(Factor(offset + number * columns, scope, child))
 
 
-def _colour(groups: list[list[int]]) -> dict[int, int]:
-    neighbours: dict[int, set[int]] = {}
-    for group in groups:
-        for element in group:
-            neighbours.setdefault(element, set()).update(group)
-    colours: dict[int, int] = {}
-    for element, near in sorted(neighbours.items()):
-        taken = {colours.get(other) for other in near}
-        colours[element] = next(c for c in range(len(near) + 1) if c not in taken)
-    return colours
+def _scopes(
+    logp: Variable, used: Mapping[Variable, Latent], others: Mapping[Variable, Array]
+) -> tuple[Variable, Array]:
+    """An expression with the same total, and the padded footprint of each of its elements."""
+    steps = {x: np.full(v.shape, v.lowest, v.rv.dtype) for x, v in used.items()} | {**others}
+    evaluate(logp, steps)
+    split = checked_by_element(logp, steps)
+    size = np.size(evaluate(split, steps))
+    marks = {x: np.array(v.elements, dtype=int).reshape(*v.shape, 1) for x, v in used.items()}
+    marks |= {x: np.full((*np.shape(value), 1), -1) for x, value in others.items()}
+    try:
+        joined = footprint(split, steps, marks)
+    except Ragged:
+        return logp.sum(), merged([marks[x] for x in used])[None]
+    if joined is None:
+        return split, np.full((size, 1), -1)
+    return split, joined.reshape(size, joined.shape[-1])

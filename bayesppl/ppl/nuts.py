@@ -4,13 +4,19 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import nutpie
+import pymc as pm
 import pytensor
-from pytensor.graph.basic import Constant
+import pytensor.tensor as pt
+from pymc.logprob.transforms import IntervalTransform, Transform
+from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.sharedvar import TensorSharedVariable
+from pytensor.utils import flatten
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.stacks import group, sample_stats
@@ -21,9 +27,14 @@ from bayesppl.ppl.stacking import stack_tables
 KEPT_MODELS = 32
 # High, because a rate near its boundary has a cliff on one side that longer steps fall off.
 TARGET_ACCEPT = 0.95
+STATS_BYTES = 256  # for each draw
 
 _compiled: OrderedDict[Hashable, tuple[Any, Any]] = OrderedDict()
 _lock = threading.Lock()
+
+
+class Uncompilable(BayesPPLError):
+    """nutpie has no gradient, or no Numba code, for something in the model."""
 
 
 def sample_nuts(model: Any, options: Options, reuse: bool) -> Any:
@@ -34,6 +45,8 @@ def sample_nuts(model: Any, options: Options, reuse: bool) -> Any:
     trace = _run_reusing(sampled, options) if reuse else _run(_compile(sampled), options)
     variables = (*sampled.free_RVs, *sampled.deterministics)
     draws = {x.name: trace["posterior"][x.name].values for x in variables}
+    # nutpie stores everything as floats.
+    draws |= {x.name: draws[x.name].astype(np.int64) for x in variables if "int" in x.dtype}
     draws = stacked.split(draws) if stacked else draws
     groups = {"sample_stats": sample_stats(group(trace, "sample_stats")), **data}
     return to_arviz(model, draws, groups, sampler="NUTS (nutpie)", random_seed=options.seed)
@@ -59,34 +72,63 @@ def _compile(model: Any) -> Any:
     starts = {x: x.tag.start for x in model.free_RVs if hasattr(x.tag, "start")}
     # nutpie names its own mode for the density. This one is for the starting points, which are
     # computed a few times and would take seconds to compile.
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        return nutpie.compile_pymc_model(model, initial_points=starts or None)
+    try:
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+            compiled = nutpie.compile_pymc_model(model, initial_points=starts or None)
+    except Exception as error:  # PyTensor and Numba have many ways to refuse a graph
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise Uncompilable(f"nutpie cannot compile this model ({reason}).") from error
+    if not compiled.n_dim:
+        raise BayesPPLError("Every free variable is empty, so there is nothing to sample.")
+    # nutpie takes few kinds of label, and a compilation outlives them; `to_arviz` adds them.
+    return replace(compiled, dims={}, _coords={})
 
 
-def _structure(model: Any) -> tuple[Any, ...]:
+def _structure(model: pm.Model) -> Hashable:
     """All that the compiled code depends on: equal only for models that differ in data alone."""
-    outputs = [*model.basic_RVs, *model.potentials, *model.deterministics]
-    variables = list(ancestors(outputs))
+    transforms = [model.rvs_to_transforms[rv] for rv in model.free_RVs]
+    roles = [
+        model.free_RVs,
+        model.observed_RVs,
+        [model.rvs_to_values[rv] for rv in model.observed_RVs],
+        model.potentials,
+        model.deterministics,
+        [pt.as_tensor(rv.tag.start) for rv in model.free_RVs if hasattr(rv.tag, "start")],
+        *map(_settings, transforms, model.free_RVs),
+    ]
+    variables = list(ancestors([x for role in roles for x in role]))
     number = {variable: i for i, variable in enumerate(variables)}
+    data = set(model.data_vars)
 
-    def describe(variable: Any) -> Hashable:
-        if variable.owner:
-            inputs = tuple(number[x] for x in variable.owner.inputs)
-            return variable.name, str(variable.owner.op), inputs
+    def describe(variable: Variable) -> Hashable:
+        if node := variable.owner:
+            return str(node.op), variable.index, tuple(number[x] for x in node.inputs)
         if isinstance(variable, Constant):
             return repr(np.asarray(variable.data).tolist())
-        return variable.name
+        if isinstance(variable, TensorSharedVariable):
+            value = variable.get_value(borrow=True)
+            return value.shape, None if variable in data else value.tobytes()
+        return None
 
     return (
-        tuple(map(describe, variables)),
-        tuple(type(model.rvs_to_transforms[variable]) for variable in model.free_RVs),
+        tuple((x.name, getattr(x, "dtype", None), describe(x)) for x in variables),
+        tuple(tuple(number[x] for x in role) for role in roles),
+        tuple(map(type, transforms)),
         tuple((x.name, x.get_value(borrow=True).shape) for x in model.data_vars),
-        tuple(model.named_vars_to_dims.items()),
     )
 
 
+def _settings(transform: Transform | None, rv: Variable) -> list[Variable]:
+    """The expressions that a transform of one of our models was made with."""
+    if isinstance(transform, IntervalTransform):
+        bounds = transform.args_fn(*rv.owner.inputs)
+        return [pt.as_tensor(np.nan if bound is None else bound) for bound in bounds]
+    fields = vars(transform).values() if transform else ()
+    return [x for x in flatten(list(fields)) if isinstance(x, Variable)]
+
+
 def _run(compiled: Any, options: Options) -> Any:
-    options.check_memory(16 * compiled.n_dim)
+    options.check_memory(16 * compiled.n_expanded + STATS_BYTES)
     # Not blocking, because nutpie answers an interrupt with a trace that is padded with NaN.
     running = nutpie.sample(
         compiled,
@@ -106,4 +148,8 @@ def _run(compiled: Any, options: Options) -> Any:
         running.cancel()
         raise
     except RuntimeError as error:
-        raise BayesPPLError(f"NUTS could not run on this model: {error}") from None
+        raise BayesPPLError(
+            "NUTS could not run on this model. If its log probability is not finite at the start, "
+            "check the data against the likelihood's support, or give the variables an initval. "
+            f"nutpie says: {error}"
+        ) from None

@@ -1,15 +1,19 @@
 """A sampler's arrays, in the container that `pm.sample` returns."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import xarray as xr
 from pymc.backends.arviz import find_constants, find_observations
+from pytensor.graph import Variable, clone_replace
 
 from bayesppl.core.inputs import Array
 from bayesppl.core.stacks import LEAST_OBSERVED_NDIM, container
+from bayesppl.ppl.graph import Reader, Unreadable
 
 
 def data_groups(model: pm.Model) -> dict[str, xr.Dataset]:
@@ -34,8 +38,8 @@ def to_arviz(
     """`groups` are those that go beside the posterior."""
     chains, length = next(iter(draws.values())).shape[:2]
     lead = {"chain": np.arange(chains), "draw": np.arange(length)}
-    if missing := [x.name for x in model.deterministics if x.name not in draws]:
-        draws = {**draws, **_deterministics(model, missing, _dataset(model, draws, lead))}
+    if missing := [x for x in model.deterministics if x.name not in draws]:
+        draws = {**draws, **_deterministics(model, missing, draws)}
     posterior = _dataset(model, {name: widened(x) for name, x in draws.items()}, lead)
     return container({"posterior": posterior.assign_attrs(attrs), **groups})
 
@@ -45,9 +49,34 @@ def widened(draws: Array) -> Array:
     return draws.astype(np.int64, copy=False) if draws.dtype.kind in "iu" else draws
 
 
-def _deterministics(model: pm.Model, names: list[str], posterior: xr.Dataset) -> dict[str, Array]:
-    found = pm.compute_deterministics(posterior, var_names=names, model=model, progressbar=False)
-    return {name: found[name].values for name in names}
+def derived_size(model: pm.Model) -> int:
+    """The values in one draw of the Deterministics, as far as that is known without compiling."""
+    shapes = [x.type.shape for x in model.deterministics]
+    for number, x in enumerate(model.deterministics):
+        if None in shapes[number]:
+            with suppress(Unreadable):
+                shapes[number] = np.shape(Reader(model).value(x, {}))
+    return sum(math.prod(length or 1 for length in shape) for shape in shapes)
+
+
+def _deterministics(
+    model: pm.Model, wanted: list[Variable], draws: Mapping[str, Array]
+) -> dict[str, Array]:
+    """Not by `pm.compute_deterministics`, which draws the observed variables afresh."""
+    inputs = {rv: rv.type() for rv in model.free_RVs}
+    observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    outputs = clone_replace(wanted, inputs | observed, rebuild_strict=False)
+    function = model.compile_fn(
+        outputs, inputs=[*inputs.values()], point_fn=False, on_unused_input="ignore"
+    )
+    lead = next(iter(draws.values())).shape[:2]
+    found: list[Array] = []
+    for place in np.ndindex(lead):
+        values = function(*(np.asarray(draws[rv.name][place], rv.dtype) for rv in inputs))
+        found = found or [np.empty((*lead, *x.shape), x.dtype) for x in values]
+        for array, x in zip(found, values, strict=True):
+            array[place] = x
+    return {x.name: array for x, array in zip(wanted, found, strict=True)}
 
 
 def _dataset(model: pm.Model, arrays: Mapping[str, Array], lead: Mapping[str, Array]) -> xr.Dataset:

@@ -1,76 +1,106 @@
 """Choosing and running a sampler for a PyMC model."""
 
-import logging
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import pymc as pm
+from pymc.data import MinibatchOp
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.op import RandomVariable
 
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.stacks import quiet_pytensor
-from bayesppl.ppl.gibbs.driver import read_whole, sample_gibbs
-from bayesppl.ppl.gibbs.step import BlockedGibbs
-from bayesppl.ppl.graph import Unreadable
-from bayesppl.ppl.nuts import sample_nuts
+from bayesppl.ppl.gibbs.driver import sample_gibbs
+from bayesppl.ppl.gibbs.step import BlockedGibbs, finite_variables
+from bayesppl.ppl.graph import Reader, Unreadable
+from bayesppl.ppl.nuts import Uncompilable, sample_nuts
 from bayesppl.ppl.options import Options
+from bayesppl.ppl.pymc_steps import refuse_if_trapped, sample_with_pymc
+from bayesppl.ppl.supports import enclosing_supports
 
 SAMPLERS = ("auto", "pymc")
+# Beside other steps, each state costs an evaluation of the model at every draw.
+MOST_ENCLOSED_STATES = 32
 
 
-def sample_model(model: Any, sampler: str, options: Options, reuse: bool) -> Any:
+def sample_model(model: pm.Model, sampler: str, options: Options, reuse: bool) -> Any:
+    """`reuse` says that one of our builders made the model, for this call alone."""
     if sampler not in SAMPLERS:
         raise unknown("sampler", sampler, SAMPLERS)
     if not model.free_RVs:
         raise BayesPPLError("Every variable is observed, so there is nothing to sample.")
     with quiet_pytensor():
-        if sampler == "pymc":
-            return _sample_with_pymc(model, options, "PyMC's own steps")
-        if not model.discrete_value_vars:
-            return sample_nuts(model, options, reuse)
-        return _sample_discrete(model, options)
-
-
-def _sample_discrete(model: Any, options: Options) -> Any:
-    try:
-        factors = read_whole(model)
-    except Unreadable:
-        pass
-    else:
-        return sample_gibbs(model, factors, options)
-    try:
-        step = BlockedGibbs(budget=options.budget, model=model, rng=options.seed)
-    except BayesPPLError as error:
-        if type(error) not in (BayesPPLError, Unreadable):
+        if reuse:
+            return _sample(model, sampler, options, reuse)
+        try:
+            _check(model)
+            return _sample(model, sampler, options, reuse)
+        except (BayesPPLError, Warning):
             raise
-        warnings.warn(f"{error} PyMC's own steps are used instead, and can stick.", stacklevel=4)
-        return _sample_with_pymc(model, options, "PyMC's own steps")
-    starts = [step.start() for _ in range(options.chains)]
-    name = "blocked Gibbs beside PyMC's steps"
-    return _sample_with_pymc(model, options, name, step=step, initvals=starts)
+        except Exception as error:  # a user's graph can hold any code, and fail in any way
+            cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+            raise BayesPPLError(f"This model could not be sampled. {cause}") from error
 
 
-def _sample_with_pymc(model: Any, options: Options, name: str, **more: Any) -> Any:
-    settings = {"tune": options.tune, "target_accept": options.target_accept, **more}
-    logger = logging.getLogger("pymc")
-    level = logger.level
-    try:
-        if not options.progressbar:
-            logger.setLevel(logging.ERROR)
-        idata = pm.sample(
-            model=model,
-            draws=options.draws,
-            chains=options.chains,
-            cores=options.cores,
-            random_seed=options.seed,
-            progressbar=options.progressbar,
-            nuts_sampler="pymc",
-            compute_convergence_checks=False,
-            **{key: value for key, value in settings.items() if value is not None},
+def _check(model: pm.Model) -> None:
+    """Refuses what PyMC would sample, though not from any posterior."""
+    observed = [model.rvs_to_values[rv] for rv in model.observed_RVs]
+    graph = ancestors([*model.basic_RVs, *model.potentials, *observed])
+    if any(x.owner and isinstance(x.owner.op, MinibatchOp) for x in graph):
+        raise BayesPPLError(
+            "The model holds a pm.Minibatch, which changes at every evaluation, so MCMC has no "
+            "posterior to follow. Give it the whole of the data."
         )
-    finally:
-        logger.setLevel(level)
-    sizes = idata["posterior"].sizes
-    if (sizes["chain"], sizes["draw"]) != (options.chains, options.draws):
-        raise KeyboardInterrupt  # PyMC swallowed it, and cut the run short
-    idata["posterior"].attrs.update(sampler=name, random_seed=options.seed)
+    names = [x.name for x in (*model.free_RVs, *model.deterministics)]
+    dims = [dim for name in names for dim in model.named_vars_to_dims.get(name, ())]
+    if taken := {"chain", "draw"}.intersection([*names, *dims]):
+        raise BayesPPLError(f"ArviZ keeps the name {min(taken)!r} for an axis. Choose another.")
+    discrete = [rv for rv in model.free_RVs if not rv.dtype.startswith("float")]
+    if moved := [rv.name for rv in discrete if model.rvs_to_transforms[rv] is not None]:
+        raise BayesPPLError(f"{moved[0]} is discrete, so it cannot have a transform. Remove it.")
+    if discrete:
+        with suppress(Unreadable):
+            reader = Reader(model)
+            plain = [rv for rv in model.free_RVs if isinstance(rv.owner.op, RandomVariable)]
+            sizes = {rv.name: reader.uses([rv.owner.op.size_param(rv.owner)]) for rv in plain}
+            if ragged := [name for name, used in sizes.items() if used]:
+                raise BayesPPLError(
+                    f"The shape of {ragged[0]} depends on a free variable, and MCMC needs it "
+                    "fixed. Give it its largest shape, and mask the rest."
+                )
+
+
+def _sample(model: pm.Model, sampler: str, options: Options, reuse: bool) -> Any:
+    if sampler == "pymc":
+        return sample_with_pymc(model, options)
+    if not model.discrete_value_vars:
+        try:
+            return sample_nuts(model, options, reuse)
+        except Uncompilable as error:
+            idata = sample_with_pymc(model, options)
+            warnings.warn(f"{error} PyMC's own steps were used instead.", stacklevel=4)
+            return idata
+    with suppress(Unreadable):
+        return sample_gibbs(model, options, ours=reuse)
+    step = _gibbs_step(model, options)
+    idata = sample_with_pymc(model, options, step)
+    left = [x for x in model.discrete_value_vars if not step or x not in step.vars]
+    refuse_if_trapped(model, idata, left)
     return idata
+
+
+def _gibbs_step(model: pm.Model, options: Options) -> BlockedGibbs | None:
+    """A step for as many of the discrete variables as blocked Gibbs can take."""
+    try:
+        finite, supports = finite_variables(model), enclosing_supports(Reader(model))
+        wider = [rv for rv, x in supports.items() if rv in finite or x.card <= MOST_ENCLOSED_STATES]
+        if len(wider) > len(finite):
+            with suppress(Unreadable):
+                return BlockedGibbs(wider, budget=options.budget, model=model, rng=options.seed)
+        if not finite:
+            raise Unreadable("Blocked Gibbs finds no variable with a fixed, finite set of states.")
+        return BlockedGibbs(finite, budget=options.budget, model=model, rng=options.seed)
+    except Unreadable as error:
+        warnings.warn(f"{error} PyMC's own steps are used instead, and can stick.", stacklevel=5)
+        return None

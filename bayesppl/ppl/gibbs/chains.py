@@ -1,6 +1,8 @@
 """A model made ready for sampling, and one chain on it."""
 
+import warnings
 from collections.abc import Sequence
+from threading import Event
 
 import numpy as np
 from scipy import special
@@ -9,10 +11,11 @@ from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
 from bayesppl.core.inputs import Array
 from bayesppl.ppl.factors import Factor, Factors
 from bayesppl.ppl.gibbs import kernels
-from bayesppl.ppl.gibbs.blocks import choose_blocks
+from bayesppl.ppl.gibbs.blocks import PARTITIONS, choose_blocks
 from bayesppl.ppl.gibbs.program import Builder
 
 START_SWEEPS = 4000
+SLICE_ENTRIES = 2e7  # of work between looks at the progress bar and for an interrupt
 
 
 class Sampler:
@@ -38,16 +41,27 @@ class Sampler:
         self.moving, self.fixed = moving.build(), fixed.build()
 
         self.shared = self.work(self.fixed.size)
-        kernels.tabulate(*self.fixed[:3], self.cards, self.shared, np.zeros_like(self.cards))
+        cuts = np.flatnonzero(np.diff(self.fixed.steps[:, 2] // SLICE_ENTRIES)) + 1
+        for steps in np.split(self.fixed.steps, cuts):
+            state = np.zeros_like(self.cards)
+            kernels.tabulate(steps, *self.fixed[1:3], self.cards, self.shared, state)
         totals = [at + card - 1 for _, card, at, a, b, *_ in fixed.steps[:roots] if a == b]
-        constants = [factor.offset for factor in model.factors if not factor.scope]
+        constants = [f.offset for f in model.factors if not (f.scope or model.moving)]
         if np.isinf(self.shared[totals + constants]).any():
             raise ImpossibleEvidence("The observations have probability 0 under this model.")
         later = {factor.child for factor in blocking.downstream}
         in_play = {v for blocks in blocking.partitions[:1] for block in blocks for v in block}
-        self.counted = _flat([f for f in model.factors if model.tables and f.child not in later])
+        self.counted = flat([f for f in model.factors if model.tables and f.child not in later])
         watched = in_play if is_fixed else set(range(len(model.cards))) - later
-        self.watched = _flat(list({f: None for v in sorted(watched) for f in blocking.touching[v]}))
+        self.watched = flat(list({f: None for v in sorted(watched) for f in blocking.touching[v]}))
+
+    def warn_if_reducible(self) -> None:
+        if not self.blocking.irreducible:
+            warnings.warn(
+                "Some tables with zeros do not fit in one block, so the chains may not reach every "
+                "possible state. Check R-hat, or raise the budget.",
+                stacklevel=5,
+            )
 
     def work(self, size: int) -> Array:
         work = np.empty(size)
@@ -55,7 +69,7 @@ class Sampler:
         return work
 
 
-def _flat(factors: Sequence[Factor]) -> tuple[Array, Array, Array]:
+def flat(factors: Sequence[Factor]) -> tuple[Array, Array, Array]:
     offsets = np.array([factor.offset for factor in factors], dtype=np.uint64)
     starts = np.cumsum([0, *(len(factor.scope) for factor in factors)]).astype(np.uint64)
     terms = np.array([term for factor in factors for term in factor.scope], dtype=np.uint64)
@@ -76,23 +90,42 @@ class Chain:
             *(first, last, draws),
         )
 
-    def disperse(self) -> None:
-        """Move to a possible state, with no regard to how likely it is.
+    def sweep(self, turn: int = 0, work: Array | None = None) -> None:
+        """One sweep that is not kept. `turn` chooses among the partitions."""
+        self.advance(-turn - 2, -turn - 1, np.empty((0, 0), np.int8), work)
+
+    def search(self, attempts: int, stop: Event | None = None) -> bool:
+        """Looks for a possible state, with no regard to how likely it is.
 
         All possible entries count the same, and the impossible ones cost a penalty that rises and
         falls, so that a search caught in a corner gets out of it.
         """
-        if self.sampler.independent:
-            return
         impossible = np.isinf(self.work[: len(self.sampler.logs)])
-        flat, nowhere = np.empty_like(self.work), np.empty((0, 0), np.int8)
-        for attempt in range(START_SWEEPS):
-            flat[: len(impossible)] = impossible * -(1e6 if attempt % 50 < 4 else attempt % 50 / 3)
-            self.advance(-attempt - 2, -attempt - 1, nowhere, flat)
+        penalties = np.empty_like(self.work)
+        for attempt in range(attempts):
+            if stop and stop.is_set():
+                break
+            penalty = 1e6 if attempt % 50 < 4 else attempt % 50 / 3
+            penalties[: len(impossible)] = impossible * -penalty
+            self.sweep(attempt, penalties)
             if not impossible[kernels.cells(*self.sampler.watched, self.state)].any():
-                return
-            if self.sampler.blocking.irreducible and attempt >= 3:
-                raise ImpossibleEvidence("The observations have probability 0 under this model.")
+                return True
+        return False
+
+    def disperse(self, stop: Event | None = None) -> None:
+        """Moves to a possible state. Another thread can end the search by setting `stop`."""
+        sampler = self.sampler
+        # When every zero lies within a block, one turn of each partition settles the question.
+        certain = sampler.blocking.irreducible
+        if sampler.independent or self.search(PARTITIONS + 1 if certain else START_SWEEPS, stop):
+            return
+        if sampler.model.moving:
+            raise BayesPPLError(
+                "No state of the discrete variables is possible where the other variables start. "
+                "The observations may be impossible; if they are not, give those an initval."
+            )
+        if certain:
+            raise ImpossibleEvidence("The observations have probability 0 under this model.")
         raise BayesPPLError(
             "No state of positive probability was found to start from. The observations may be "
             "impossible; if they are not, a larger budget will help."

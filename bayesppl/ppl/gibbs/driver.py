@@ -2,8 +2,8 @@
 
 import os
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -12,36 +12,48 @@ from tqdm import tqdm
 
 from bayesppl.core.inputs import Array
 from bayesppl.ppl.factors import Factors, read_factors
-from bayesppl.ppl.gibbs.chains import Chain, Sampler
+from bayesppl.ppl.gibbs.chains import SLICE_ENTRIES, Chain, Sampler
+from bayesppl.ppl.gibbs.confirm import confirm
 from bayesppl.ppl.graph import Reader, Unreadable, family
 from bayesppl.ppl.options import Options
-from bayesppl.ppl.output import data_groups, to_arviz
+from bayesppl.ppl.output import data_groups, derived_size, to_arviz
+from bayesppl.ppl.supports import enclosing_supports
 
 LEAST_TUNE = 300
-SLICE_ENTRIES = 2e7  # of work between looks at the progress bar and for an interrupt
 
 
-def read_whole(model: Any) -> Factors:
+def read_whole(model: pm.Model) -> Factors:
     """The model's factors, if all its free variables are finite or are tables that they look up."""
     reader = Reader(model)
     tables = [rv for rv in model.free_RVs if family(rv) is pm.Dirichlet]
-    discrete = [rv for rv in model.free_RVs if rv not in tables]
+    discrete = [rv for rv in model.free_RVs if family(rv) is not pm.Dirichlet]
     if any(rv.dtype.startswith("float") for rv in discrete):
         raise Unreadable("it has continuous variables")
-    return read_factors(reader, discrete, [*model.basic_RVs, *model.potentials], tables)
+    terms = [*model.basic_RVs, *model.potentials]
+    return read_factors(reader, discrete, terms, tables, enclosing_supports(reader))
 
 
-def sample_gibbs(model: Any, factors: Factors, options: Options) -> Any:
-    dtype = np.min_scalar_type(-max(factors.cards))
+def confirm_whole(model: pm.Model, sampler: Sampler) -> None:
+    from bayesppl.ppl.solving.density import Density
+
+    terms = [*model.basic_RVs, *model.potentials]
+    confirm(sampler, Density(Reader(model), model.free_RVs, terms).at)
+
+
+def sample_gibbs(model: pm.Model, options: Options, ours: bool) -> Any:
+    """Raises `Unreadable`, before any draw, for a model that needs another sampler.
+
+    The tests confirm the reading of the graphs that are `ours`; any other is confirmed here.
+    """
+    factors = read_whole(model)
+    dtype = np.min_scalar_type(-max(factors.cards, default=1))  # while the chains run
     learned = sum(table.prior.size for table in factors.tables.values())
-    options.check_memory(len(factors.cards) * (8 + dtype.itemsize) + 8 * learned)
+    others = learned + derived_size(model)
+    options.check_memory(len(factors.cards) * (8 + dtype.itemsize) + 8 * others)
     sampler = Sampler(factors, options.budget)
-    if not sampler.blocking.irreducible:
-        warnings.warn(
-            "Some tables with zeros do not fit in one block, so the chains may not reach every "
-            "possible state. Check R-hat, or raise the budget.",
-            stacklevel=4,
-        )
+    if not ours:
+        confirm_whole(model, sampler)
+    sampler.warn_if_reducible()
     states = np.empty((options.chains, len(factors.cards), options.draws), dtype)
     tables = np.empty((options.chains, options.draws, learned))
     _run_chains(sampler, options, states, tables)
@@ -83,10 +95,12 @@ def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array
         int(SLICE_ENTRIES / (entries + len(sampler.cards) + 3000 * len(sampler.model.tables))), 1
     )
 
+    stop = Event()
+
     def advance(number: int, first: int, last: int) -> None:
         chain = chains[number]
         if first == -tune:
-            chain.disperse()
+            chain.disperse(stop)
         if not tables.size:
             return chain.advance(first, last, states[number])
         for t in range(first, last):
@@ -97,11 +111,15 @@ def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array
 
     cores = min(options.cores or os.cpu_count() or 1, options.chains)
     with ThreadPoolExecutor(cores) as pool, _progress(options, tune + options.draws) as bar:
-        for first in range(-tune, options.draws, step):
-            last = min(first + step, options.draws)
-            for done in [pool.submit(advance, n, first, last) for n in range(options.chains)]:
-                done.result()
-            bar.update(last - first)
+        try:
+            for first in range(-tune, options.draws, step):
+                last = min(first + step, options.draws)
+                for done in [pool.submit(advance, n, first, last) for n in range(options.chains)]:
+                    done.result()
+                bar.update(last - first)
+        finally:  # an interrupt reaches this thread alone, which would wait for the rest
+            stop.set()
+            pool.shutdown(cancel_futures=True)
 
 
 def _progress(options: Options, sweeps: int) -> Any:
