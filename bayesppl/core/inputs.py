@@ -3,6 +3,8 @@
 import re
 from collections.abc import Container, Hashable, Mapping
 from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,8 +19,8 @@ Seed: TypeAlias = int | np.random.Generator | None
 LARGEST_COUNT = 2**53  # beyond it a float cannot tell neighbouring integers apart
 
 _ESCAPES = str.maketrans({mark: f"⧵{mark}" for mark in "∕∶⧵"})
-# ArviZ keeps two names for its axes, and PyMC an ending for its transformed variables.
-_RESERVED = re.compile("(?:chain|draw|.*__)(?:_node)*", re.DOTALL)
+# Kept for ArviZ's axes, for the samplers' divergences, and for PyMC's transformed variables.
+_RESERVED = re.compile("(?:chain|draw|diverging|.*__)(?:_node)*", re.DOTALL)
 
 
 def element_name(name: str, index: tuple[int, ...], coords: Coords | None = None) -> str:
@@ -74,6 +76,12 @@ def as_counts(values: Any, name: str, coords: Coords | None = None) -> Array:
     whole = (array >= 0) & (array <= LARGEST_COUNT) & (array == np.floor(array))
     require(whole, array, name, "a whole number from 0 to 2^53", coords)
     return array
+
+
+def as_path(path: object) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise BayesPPLError(f"Expected the path of a file, not a {type(path).__name__}.")
+    return Path(path)
 
 
 def as_share(value: Any, name: str) -> float:

@@ -86,6 +86,10 @@ class Network:
 
     @classmethod
     def of(cls, nodes: Iterable[Node]) -> "Network":
+        if not isinstance(nodes, Iterable):
+            raise BayesPPLError(
+                f"A network is made of a list of Nodes, not a {type(nodes).__name__}."
+            )
         given = list(nodes)
         index, parents, order = link(given)
         families = [[given[p] for p in family] for family in parents]

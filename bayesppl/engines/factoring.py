@@ -1,12 +1,12 @@
 """From a full joint table to conditional tables."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from bayesppl.core.conditionals import as_labels
+from bayesppl.core.conditionals import as_labels, without_rounding
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, as_numbers, as_weights
 from bayesppl.core.labelled import Axis, Cells, arranged, has_labelled_axes, readings
@@ -15,15 +15,17 @@ from bayesppl.engines.enumeration import log_joint
 
 
 def factor_joint(table: Any, states: Any, parents: Mapping[str, Sequence[str]] | None) -> Network:
+    if not isinstance(states, Iterable) or not isinstance(parents, Mapping | None):
+        raise BayesPPLError("states must name the nodes, and parents map nodes to their parents.")
     joint, states = _as_array(table, states)
     names = list(states)
-    for name in (parents or {}).keys() - states.keys():
-        raise unknown("node", name, names, "in parents")
+    if strays := [name for name in parents or () if name not in states]:
+        raise unknown("node", strays[0], names, "in parents")
     nodes = []
     for i, name in enumerate(names):
         own = Node(name, states[name], names[:i] if parents is None else parents.get(name, ()))
-        for parent in set(own.parents) - states.keys():
-            raise unknown("parent", parent, names, f"of node {name!r}")
+        if strays := [parent for parent in own.parents if parent not in states]:
+            raise unknown("parent", strays[0], names, f"of node {name!r}")
         if name in own.parents:
             raise own.fault("it is its own parent")
         family = np.einsum(joint, range(joint.ndim), [*map(names.index, own.parents), i])
@@ -53,7 +55,7 @@ def _as_array(table: Any, states: Any) -> tuple[Array, dict[str, tuple[Any, ...]
         nodes = [Node(name, labels, table=table) for name, labels in states.items()]
     else:
         raise BayesPPLError("With an array, states must map each node's name to its labels.")
-    joint = as_weights(table, "the joint table")
+    joint = as_weights(without_rounding(as_numbers(table, "the joint table")), "the joint table")
     if joint.shape != (shape := tuple(len(node.states) for node in nodes)):
         raise BayesPPLError(f"The joint table has shape {joint.shape}, but needs {shape}.")
     if abs(joint.sum() - 1) > 1.001e-3:

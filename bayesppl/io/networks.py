@@ -5,6 +5,7 @@ from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from bayesppl.core.errors import BayesPPLError, TooLarge
+from bayesppl.core.inputs import as_path
 from bayesppl.core.network import Network
 from bayesppl.io import bif, elements, hugin, netica, uai, xdsl, xmlbif
 from bayesppl.io.files import FilePath, read_bytes, write_text
@@ -23,8 +24,9 @@ _FORMATS = "BIF, XMLBIF, Hugin NET, GeNIe XDSL, UAI or Netica DNE"
 
 
 def read(path: FilePath) -> Network:
+    file = as_path(path).expanduser()
     try:
-        return parse(read_bytes(Path(path).expanduser()))
+        return parse(read_bytes(file))
     except BayesPPLError as error:
         kind = TooLarge if isinstance(error, TooLarge) else BayesPPLError
         raise kind(f"{path}: {error}") from None
@@ -48,7 +50,7 @@ def parse(content: bytes) -> Network:
 
 
 def write(network: Network, path: FilePath) -> Path:
-    ending = Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    ending = Path(as_path(path).name.lower().removesuffix(".gz")).suffix
     if ending not in _WRITERS:
         raise BayesPPLError(f"Cannot write {path}: its name must end in {', '.join(_WRITERS)}.")
     return write_text(path, _WRITERS[ending](network))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesppl.core.errors import BayesPPLError, NoExactPath
+from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.law import Discrete
 from bayesppl.core.posterior import Posterior
 from bayesppl.display.numbers import chance, level, listing, number, percent
@@ -15,7 +15,7 @@ from bayesppl.display.tables import Table, Tabular
 from bayesppl.families.comparison import METHOD, RateComparison
 from bayesppl.families.hierarchical import HierarchicalBetaBinomial
 from bayesppl.families.model import Model
-from bayesppl.families.nets.learned import LearnedNet
+from bayesppl.families.nets.learned import FITTED, LearnedNet
 from bayesppl.families.nets.net import MOST_DRAWN_NODES, BayesNet
 from bayesppl.families.rates import BetaBinomial
 
@@ -203,13 +203,12 @@ def states_table(laws: dict[str, Discrete], posterior: Posterior) -> Table:
 
 @content.register
 def _(subject: LearnedNet, prob: float) -> Content:
-    try:
-        found = content(subject.exact(), prob)
-    except NoExactPath:
-        found = content(subject.mean_net(), prob)
+    net, posterior = subject.mean_net(), subject._exact_if_any()
+    if posterior is None or net._origin == FITTED:  # then the tables' own means would mislead
+        found = content(net, prob)
     else:
+        found = content(posterior, prob)
         if len(subject.states) <= MOST_DRAWN_NODES:
-            net = subject.mean_net()
-            found.figures = [(f"The network{net._about}.", net.to_svg())]
+            found.figures = [("The network under its posterior mean tables.", net.to_svg())]
     found.title, found.facts["Data"] = "Learned network", repr(subject)
     return found

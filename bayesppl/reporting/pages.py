@@ -9,7 +9,7 @@ import jinja2
 
 import bayesppl
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import as_share
+from bayesppl.core.inputs import as_path, as_share
 from bayesppl.display.tables import markdown_text
 from bayesppl.families.user_model import as_model
 from bayesppl.io.files import FilePath, write_text
@@ -36,6 +36,8 @@ def report(
     `validate=True` checks a model by MCMC and adds the verdict; a `Validation` adds that one.
     """
     template_for(path)
+    if not (isinstance(validate, bool | None) or hasattr(validate, "verdict")):
+        raise BayesPPLError(f"validate must be True, False or a Validation, not {validate!r}.")
     if hasattr(subject, "free_RVs"):
         subject = as_model(subject)
     if hasattr(subject, "verdict"):
@@ -48,7 +50,7 @@ def report(
 
 
 def template_for(path: FilePath) -> str:
-    if (ending := Path(path).suffix.lower()) not in TEMPLATES:
+    if (ending := as_path(path).suffix.lower()) not in TEMPLATES:
         raise BayesPPLError(f"Cannot write {path}: a report's name must end in .html or .md.")
     return TEMPLATES[ending]
 

@@ -97,6 +97,12 @@ def test_many_children_whose_product_could_underflow():
     assert learned.mean_net(draws=500).given(x0=1).probability(x1=1) > 0.98
 
 
+def test_the_report_does_not_give_averaged_tables(tmp_path):
+    learned = bp.learn_network(FORK, pairs(6, 6), states={"H": [0, 1]})
+    text = bp.report(learned, tmp_path / "r.md").read_text()
+    assert "fitted by Monte Carlo" in text and "is highest for" not in text
+
+
 def test_a_hidden_node_needs_its_states():
     with pytest.raises(bp.BayesPPLError, match=r"No row shows 'H'.*states="):
         bp.learn_network(FORK, pairs(2, 2))

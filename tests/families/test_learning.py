@@ -98,4 +98,4 @@ def test_a_fifth_of_asia_blanked(corpus):
     low, high = partial.hdi(0.999)
     assert low < full.mean() < high and partial.std() < 2 * full.std()
     assert "Monte Carlo" in repr(learned.mean_net(draws=1000))
-    assert learned.sample(10, tune=0, **QUIET)["posterior"]["smoking_blank"].dtype == np.int8
+    assert learned.sample(10, tune=0, **QUIET)["posterior"]["smoking_blank"].dtype == np.int64

@@ -258,6 +258,31 @@ def test_a_missing_value_is_not_a_state():
         bp.BayesNet([bp.Node("pain", [None, 1], table=[0.5, 0.5])]).simulate(5)
 
 
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda: bp.BayesNet(FLU),
+        lambda: bp.Node("b", YES_NO, [FLU]),
+        lambda: bp.noisy_or("b", ["flu"]),
+        lambda: bp.BayesNet.from_joint([0.5, 0.5], {"a": [0, 1]}, ["a"]),
+        lambda: bp.learn_network([("a",)], {"a": [1]}),
+        lambda: bp.learn_network({"a": []}, {"a": [1]}, states=["a"]),
+        lambda: bp.learn_network(ASIA.graph.to_undirected(), ASIA.simulate(5, 1)),
+        lambda: bp.learn_network({"1": []}, pd.DataFrame({1: [0], "1": [0]})),
+        lambda: bp.read_network(None),
+        lambda: bp.report(ASIA, "r.md", validate="yes"),
+        lambda: ASIA.write(None),
+        lambda: ASIA.d_separated(1, "lung"),
+        lambda: ASIA.independent("tub", "lung", tolerance=-1),
+        lambda: ASIA.rank_tests(["lung"]),
+        lambda: ASIA.with_memory_limit([1, 2]),
+    ],
+)
+def test_arguments_of_the_wrong_kind(ask):
+    with pytest.raises(bp.BayesPPLError):
+        ask()
+
+
 PIECES = ["chain", "draw", "_node", "_", "/", "∕", ":", "∶", "⧵"]
 
 
@@ -292,19 +317,16 @@ def test_any_names_make_a_pymc_model(names):
     )
 
 
-def test_names_that_look_like_helpers_are_sampled_and_checked():
+def test_names_and_states_that_look_alike_are_sampled_and_checked_apart():
     names = ["x", "x_counts", "x_prior", "x_observed", "x_state", "x_seen", "x_blank"]
-    names += ["x_blank_dim_0", "chain", "chain_node", "a/b", "a∕b"]
-    rows = {name: [0] * (i + 1) + [1] * (len(names) - i) for i, name in enumerate(names)}
-    learned = bp.learn_network(dict.fromkeys(names, ()), rows)
+    names += ["x_blank_dim_0", "chain", "chain_node", "diverging", "a/b", "a∕b"]
+    rows = {name: [1] * (i + 1) + ["1"] * (len(names) - i) for i, name in enumerate(names)}
+    learned = bp.learn_network(
+        dict.fromkeys(names, ()), rows, states=dict.fromkeys(names, (1, "1"))
+    )
     bp.testing.assert_agrees(learned)
-    partial = learned.update({name: [None, 0] if name == "x" else [0, None] for name in names})
+    partial = learned.update({name: [None, 1] if name == "x" else [1, None] for name in names})
     assert {*map(storable, names)} < {rv.name for rv in partial.to_pymc().free_RVs}
-
-
-def test_states_that_read_alike_are_checked_apart():
-    net = bp.BayesNet([bp.Node("a", [1, "1"], table=[0.5, 0.5])])
-    bp.testing.assert_agrees(net.fit({"a": [1, 1, 1, 1, "1"]}))
 
 
 def chain(size, p_yes=(0.9, 0.2), first_parent_of_all=False):

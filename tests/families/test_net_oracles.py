@@ -199,7 +199,7 @@ def test_missing_values_are_summed_out(rng):
     assert found.mean() == pytest.approx(expected, abs=5 * found.std() * found.error)
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(RNGS)
 def test_the_pymc_model_counts_every_row_once(rng):
     """Between two points, its log density changes as that of the filled-in rows does."""

@@ -28,7 +28,10 @@ def rank_tests(
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    if target in case.evidence:
+    if costs is not None and not hasattr(costs, "items"):
+        raise BayesPPLError(f"costs must map each test to its cost, not be {costs!r}.")
+    costs = None if costs is None else dict(costs.items())
+    if case[target].name in case.evidence:
         raise BayesPPLError(f"{target} is already known, so no test can tell more about it.")
     if tests is None:
         known = {target, *case.evidence}

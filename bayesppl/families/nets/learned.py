@@ -26,7 +26,8 @@ from bayesppl.engines.conjugate import DirichletUpdate
 from bayesppl.engines.learning import DirichletMixture, completions, family_counts
 from bayesppl.families.model import Model
 from bayesppl.families.nets.cases import encode
-from bayesppl.families.nets.net import Assignment, BayesNet
+from bayesppl.families.nets.evidence import Assignment
+from bayesppl.families.nets.net import BayesNet
 from bayesppl.families.nets.skeleton import as_prior, uniform_network
 from bayesppl.families.nets.structure import Structure
 from bayesppl.io.frames import as_frame

@@ -5,21 +5,20 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bayesppl.core.conditionals import as_row
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, TooLarge, unknown
-from bayesppl.core.inputs import Seed, as_generator, as_positive, as_size, as_weights, frozen
+from bayesppl.core.inputs import Array, Seed, as_generator, as_positive, as_size, as_weights
 from bayesppl.core.memory import check_memory
-from bayesppl.core.network import MEMORY_LIMIT, Evidence, Network, Node
+from bayesppl.core.network import MEMORY_LIMIT, Network, Node
 from bayesppl.core.posterior import Posterior
 from bayesppl.engines.enumeration import Enumeration
 from bayesppl.families.model import Model
+from bayesppl.families.nets.evidence import Assignment, Case
 from bayesppl.families.nets.explanations import Explanation, rank_tests
-from bayesppl.families.nets.structure import Names, Structure
+from bayesppl.families.nets.structure import Names
 from bayesppl.io.files import FilePath
 
 if TYPE_CHECKING:
@@ -30,18 +29,16 @@ if TYPE_CHECKING:
     from bayesppl.engines.engine import Engine, Plan
     from bayesppl.families.nets.learned import LearnedNet
 
-Assignment = Mapping[str, Hashable]
 METHODS = ("elimination", "enumeration")
 MOST_DRAWN_NODES = 120  # in a notebook, unasked
 
 
-class BayesNet(Structure, Model):
+class BayesNet(Case, Model):
     """A discrete Bayes net. `given` and `do` return new nets, and leave this one as it is."""
 
     _shared: dict[str, "Engine"]
     _memory_limit: float = MEMORY_LIMIT
     _origin = ""  # how the tables were estimated, if they were
-    _evidence = Evidence()
 
     def __init__(self, nodes: Iterable[Node] | Network) -> None:
         network = nodes if isinstance(nodes, Network) else Network.of(nodes)
@@ -49,12 +46,6 @@ class BayesNet(Structure, Model):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_shared": {}}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._set(**state)
-        if names := self.__dict__.pop("_interventions", ()):  # older pickles keep them by name
-            chosen = frozenset(self._numbers(names))
-            self._set(_evidence=replace(self._evidence, interventions=chosen))
 
     @property
     def _engine(self) -> "Engine":
@@ -77,98 +68,18 @@ class BayesNet(Structure, Model):
 
         return cls(factor_joint(table, states, parents))
 
-    @property
-    def nodes(self) -> tuple[Node, ...]:
-        return self._network.nodes
-
     def __getitem__(self, name: str) -> Node:
         return self._node(name)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._network.index
+        return isinstance(name, str) and name in self._network.index
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._network.index)
 
-    @property
-    def evidence(self) -> dict[str, Hashable]:
-        """The findings and interventions, by label."""
-        found = self._evidence.findings.items()
-        return {self.nodes[node].name: self.nodes[node].states[state] for node, state in found}
-
-    @property
-    def interventions(self) -> dict[str, Hashable]:
-        """The part of `evidence` that `do` set."""
-        chosen = {self.nodes[node].name for node in self._evidence.interventions}
-        return {name: state for name, state in self.evidence.items() if name in chosen}
-
-    def given(self, findings: Assignment | None = None, /, **more: Hashable) -> Self:
-        """The net with these findings, as well as those it has."""
-        network, evidence = self._network, self._evidence
-        known = dict(evidence.findings)
-        for name, label in _pairs(findings, more):
-            node = network.find(name)
-            state = network.position(node, label)
-            if known.setdefault(node, state) != state:
-                already = "already set to" if node in evidence.interventions else "already"
-                raise ImpossibleEvidence(
-                    f"{name} is {already} {self.nodes[node].states[known[node]]!r}, so it cannot "
-                    f"be {label!r}. Start from the net without that finding."
-                )
-        return self._with(_evidence=Evidence(known, evidence.likelihoods, evidence.interventions))
-
-    def given_likelihood(
-        self, likelihoods: Mapping[str, Any] | None = None, /, **more: Any
-    ) -> Self:
-        """The net after uncertain reports: for each node, P(report | state) for each state.
-
-        Each call adds reports that are independent of the earlier ones, given the nodes' states.
-        """
-        known, named = dict(self._evidence.likelihoods), set()
-        for name, row in _pairs(likelihoods, more):
-            node, number = self._node(name), self._network.find(name)
-            if name in named:
-                raise node.fault("it is named twice. For two reports, call given_likelihood twice")
-            named.add(name)
-            weights = as_weights(as_row(node, row), f"the likelihood of {name}")
-            if weights.shape != (len(node.states),):
-                raise node.fault(f"a likelihood needs one number for each of {node.states}")
-            known[number] = (
-                frozen(np.vstack([known[number], weights])) if number in known else weights
-            )
-        return self._with(_evidence=replace(self._evidence, likelihoods=known))
-
-    def do(self, interventions: Assignment | None = None, /, **more: Hashable) -> Self:
-        """The net with these nodes set from outside, and so cut off from their parents.
-
-        Findings on other nodes, whenever they are given, are taken as seen after that.
-        """
-        network, evidence, nodes = self._network, self._evidence, list(self.nodes)
-        pairs = list(_pairs(interventions, more))
-        chosen = frozenset(network.find(name) for name, _ in pairs)
-        if not chosen:
-            return self
-        if seen := chosen & {*evidence.findings, *evidence.likelihoods} - evidence.interventions:
-            raise nodes[min(seen)].fault(
-                "it has evidence, which setting it would drop. Call do() on the net without that "
-                "evidence"
-            )
-        case = self._with(
-            _evidence=replace(evidence, interventions=evidence.interventions | chosen)
-        )
-        for name, label in pairs:
-            case = case.given({name: label})
-        for number in chosen:
-            certain = np.arange(len(nodes[number].states)) == case._evidence.findings[number]
-            nodes[number] = replace(nodes[number], parents=(), table=certain)
-        return case._with(_network=Network.of(nodes), _shared={})
-
     def with_memory_limit(self, n_bytes: float) -> Self:
         """The net with another limit on the memory of one exact question. The default is 2 GiB."""
-        return self._with(_memory_limit=float(as_positive(n_bytes, "the memory limit")))
-
-    def _observed(self) -> tuple[Iterable[int], Iterable[int]]:
-        return self._evidence.findings, self._evidence.likelihoods
+        return self._with(_memory_limit=_one(as_positive(n_bytes, "the memory limit"), "n_bytes"))
 
     def _inference(self) -> Any:
         return _elimination()(self._engine, self._evidence, self._memory_limit)
@@ -279,6 +190,7 @@ class BayesNet(Structure, Model):
     ) -> bool:
         """Whether the numbers make them independent, given these nodes and any evidence."""
         groups = self._disjoint(first, second, given)
+        tolerance = _one(as_weights(tolerance, "tolerance"), "tolerance")
         table = self._inference().joint(sum(groups, ()))
         one, other = (
             np.prod([len(self.nodes[n].states) for n in g], dtype=int) for g in groups[:2]
@@ -356,13 +268,10 @@ def _elimination() -> Any:
     return Elimination
 
 
-def _pairs(mapping: Mapping[str, Any] | None, more: dict[str, Any]) -> Iterable[tuple[str, Any]]:
-    """All that both hold, so that neither can override the other."""
-    if mapping is None:
-        return more.items()
-    if not hasattr(mapping, "items"):
-        raise BayesPPLError(f"Expected a mapping such as {{'smoke': 'yes'}}, not {mapping!r}.")
-    return chain(mapping.items(), more.items())
+def _one(values: Array, name: str) -> float:
+    if values.ndim:
+        raise BayesPPLError(f"{name} must be one number, not {values.tolist()}.")
+    return float(values)
 
 
 def read_network(path: FilePath) -> BayesNet:

@@ -24,6 +24,8 @@ States = Mapping[str, Sequence[Hashable]]
 def uniform_network(structure: Any, data: Any, declared: States) -> Network:
     """With the declared states, or else those in the data."""
     parents = _parents(structure)
+    if not isinstance(declared, Mapping):
+        raise BayesPPLError(f"states must map nodes to their labels, not be {declared!r}.")
     if strays := [name for name in declared if name not in parents]:
         raise unknown("node", strays[0], parents, "in states")
     find = partial(_states, [name for name in parents if name not in declared])

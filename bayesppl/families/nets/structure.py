@@ -62,7 +62,9 @@ class Structure(Immutable):
         return (), ()
 
     def _numbers(self, names: Names) -> tuple[int, ...]:
-        return tuple(map(self._network.find, [names] if isinstance(names, str) else names))
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            return (self._network.find(names),)
+        return tuple(map(self._network.find, names))
 
     def _disjoint(self, *groups: Names) -> list[tuple[int, ...]]:
         numbers = [self._numbers(group) for group in groups]
