@@ -40,7 +40,11 @@ class Part:
     laws: Mapping[str, Any]
     method: str
     log_evidence: float
-    marginals_only = False  # whether `dependence` has nothing to say, though there may be some
+
+    @property
+    def size(self) -> int:
+        """The number of values in one joint draw."""
+        return sum(law.size for law in self.laws.values())
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         """Independent joint draws, each variable shaped (size, ...)."""
@@ -54,7 +58,7 @@ class Part:
         return {name: law.probs for name, law in self.laws.items() if isinstance(law, Discrete)}
 
     def dependence(self) -> Iterator[Pairs | Joint]:
-        """What is known of how the elements move together."""
+        """What is known in closed form of how the elements move together."""
         return iter(())
 
 
@@ -91,7 +95,6 @@ class Product(Part):
 
     def __init__(self, parts: tuple[Part, ...], log_evidence: float) -> None:
         self.parts, self.log_evidence, self.method = parts, log_evidence, parts[0].method
-        self.marginals_only = any(part.marginals_only for part in parts)
         self.laws = {name: law for part in parts for name, law in part.laws.items()}
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:

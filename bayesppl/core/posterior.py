@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, Seed, as_generator, as_share, as_size
 from bayesppl.core.law import Discrete, Law
+from bayesppl.core.memory import check_memory
 from bayesppl.core.parts import Derived, Joint, Pairs, Part
 from bayesppl.display.numbers import level, listing, number
 from bayesppl.display.tables import MOST_ROWS, Table, Tabular
@@ -58,6 +58,11 @@ class Posterior(Tabular):
         ]
 
     @property
+    def size(self) -> int:
+        """The number of values in one joint draw."""
+        return sum(part.size for part in self.parts)
+
+    @property
     def methods(self) -> dict[str, str]:
         """The path that solved each variable."""
         return {name: part.method for part in self.parts for name in part.laws}
@@ -89,18 +94,8 @@ class Posterior(Tabular):
     def draw(self, draws: int = 1000, random_seed: Seed = None) -> dict[str, Array]:
         """Independent draws from the joint posterior, each variable shaped (draws, ...)."""
         size, rng = as_size(draws, "draws"), as_generator(random_seed)
+        check_memory(8 * size * self.size, f"{size:,} draws")
         return {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
-
-    @cached_property
-    def without_dependence(self) -> set[str]:
-        """The variables that are tied to others in ways of which nothing exact is known."""
-        tied = (part for part in self.parts if part.marginals_only)
-        return {
-            name
-            for part in tied
-            if sum(x.size for x in part.laws.values()) > 1
-            for name in part.laws
-        }
 
     def dependence(self) -> Iterator[Pairs | Joint]:
         """What is known of the dependence: within each part, and none between neighbours."""

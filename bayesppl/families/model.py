@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Seed, as_seed, as_share
+from bayesppl.core.inputs import Seed, as_seed
 from bayesppl.core.posterior import Posterior
+from bayesppl.core.reference import Reference
 
 if TYPE_CHECKING:
     from bayesppl.validation.result import Validation
@@ -72,35 +73,37 @@ class Model:
         """
         return self._validate(self._reference(), idata, alpha, hdi_prob, var_names, **sampling)
 
-    def _reference(self) -> Posterior:
+    def _reference(self) -> Posterior | Reference:
         """The exact posterior, with any derived quantities that are worth checking too."""
         return self.exact()
 
     def _validate(
         self,
-        posterior: Posterior,
+        exact: Posterior | Reference,
         idata: Any,
         alpha: float = ALPHA,
         hdi_prob: float = 0.95,
         var_names: Sequence[str] | None = None,
         **sampling: Any,
     ) -> "Validation":
-        from bayesppl.validation.compare import compare
+        from bayesppl.validation.compare import Settings, compare
+        from bayesppl.validation.draws import Run
 
-        alpha, hdi_prob = as_share(alpha, "alpha"), as_share(hdi_prob, "hdi_prob")
+        reference = exact if isinstance(exact, Reference) else Reference(exact)
+        settings = Settings.of(alpha, hdi_prob, var_names)
         seed = as_seed(sampling.pop("random_seed", None))
         if idata is not None:
             if sampling:
                 raise BayesPPLError(f"{', '.join(sampling)} would go unused: the draws are given.")
-            return compare(posterior, idata, alpha=alpha, hdi_prob=hdi_prob, var_names=var_names)
+            return compare(reference, Run.of(idata), settings)
 
-        values = sum(law.size for _, law in posterior.items()) * sampling.get("chains", 4)
+        values = sum(law.size for _, law in reference.posterior.items()) * sampling.get("chains", 4)
         longest = sampling.get("draws") or min(MOST_DRAWS, MOST_VALUES // max(values, 1))
         draws = sampling.pop("draws", 1000)
         target = max(TARGET_ESS, 40 / (1 - hdi_prob))
         while True:
             idata = self.sample(draws, random_seed=seed, **sampling)
-            check = compare(posterior, idata, alpha=alpha, hdi_prob=hdi_prob, var_names=var_names)
+            check = compare(reference, Run.of(idata), settings)
             # The length depends on the ESS alone. Looking at the outcome would bias it.
             shortfall = target / check.table["ess"].min()
             if not shortfall > 1 or draws >= longest:

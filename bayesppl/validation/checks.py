@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from bayesppl.core.empirical import Empirical
 from bayesppl.core.inputs import Array
 from bayesppl.core.law import Law
 from bayesppl.validation.diagnostics import ess
@@ -83,6 +84,25 @@ def _most_mass(law: Law, width: Array, hdi: Array) -> Array:
     return np.max(law.cdf(starts + width) - law.cdf(np.array(starts)), axis=0)
 
 
+def tails(x: Array, u: Array, law: Law) -> tuple[Array, Array]:
+    """A p-value for too many draws lying too far out, and how many do. It needs no ESS.
+
+    However the draws depend on one another, a share s of them falls where the posterior has mass m
+    with probability at most m / s. Hommel's factor allows for taking the best s. `u` is the exact
+    CDF at the draws, or NaN.
+    """
+    beyond = np.minimum(u, 1 - u) + (max(20 * law.error**2, 1e-9) if law.error else 1e-15)
+    if not isinstance(law, Empirical):  # whose moments may not exist
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            inverse = law.var() / (x.T - law.mean()) ** 2
+            chebyshev = np.fmin(inverse, inverse**2 * (law.kurtosis() + 3))
+        beyond = np.fmin(beyond, chebyshev.T)
+    ranks = np.arange(1, x[0].size + 1)
+    ratios = np.sort(np.fmin(2 * beyond, 1).reshape(len(x), -1)) * (len(ranks) / ranks)
+    p_value = ratios.min(axis=1) * (1 / ranks).sum()
+    return np.minimum(p_value, 1), (2 * beyond < 1e-4).sum(axis=WITHIN)
+
+
 def binomial(exact: Array, sampled: Array, n: Any) -> Array:
     """The two-sided p-value of a frequency in `n` trials, taken on the state's rarer side."""
     p, hits = (np.where(exact > 0.5, 1 - share, share) for share in (exact, sampled))
@@ -92,10 +112,21 @@ def binomial(exact: Array, sampled: Array, n: Any) -> Array:
     return np.minimum(2 * np.minimum(at_least, at_most), 1)
 
 
-def state(inside: Array, exact: Array, error: float = 0) -> Check:
+def two_binomials(exact: Array, sampled: Array, n: Array, exact_draws: int) -> Array:
+    """The same where `exact` is itself a frequency: how evenly all the hits are shared out."""
+    pooled = (sampled * n + exact * exact_draws) / (n + exact_draws)
+    ours, theirs, pooled = (np.where(pooled > 0.5, 1 - x, x) for x in (sampled, exact, pooled))
+    hits = np.maximum(ours * n + theirs * exact_draws, 1e-300)
+    return binomial(n / (n + exact_draws), ours * n / hits, hits / (1 - pooled))
+
+
+def state(inside: Array, exact: Array, error: float = 0, exact_draws: int = 0) -> Check:
     """That a state is visited as often as it should be. `inside` is its indicator."""
     sampled, n = inside.mean(axis=WITHIN), ess(inside)
-    plain = binomial(exact, sampled, _worth(n, error))
+    if exact_draws:
+        error, plain = exact_draws**-0.5, two_binomials(exact, sampled, n, exact_draws)
+    else:
+        plain = binomial(exact, sampled, _worth(n, error))
     rare = inside ^ (exact > 0.5)[:, None, None]
     visits = (rare[..., 1:] & ~rare[..., :-1]).sum(axis=WITHIN) + rare[..., 0].sum(axis=1)
     # With few visits the ESS cannot tell how sticky the state is, so a deficit proves little.

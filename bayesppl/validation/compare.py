@@ -1,39 +1,94 @@
 """From an exact posterior and a sampler's draws to a verdict."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from bayesppl.core.errors import unknown
-from bayesppl.core.inputs import Array, storable
-from bayesppl.core.law import Discrete
-from bayesppl.core.parts import Joint
+from bayesppl.core.inputs import Array, as_share, storable
+from bayesppl.core.law import Discrete, Marginal
+from bayesppl.core.parts import Draws, Joint
 from bayesppl.core.posterior import Posterior
+from bayesppl.core.reference import Reference
 from bayesppl.display.numbers import listing
 from bayesppl.validation import continuous, discrete
 from bayesppl.validation.checks import DRAWS_PER_DF
 from bayesppl.validation.draws import Run
 from bayesppl.validation.explain import explain
 from bayesppl.validation.ledger import Ledger
+from bayesppl.validation.order import in_order
 from bayesppl.validation.result import OUTCOMES, Validation
+from bayesppl.validation.together import check_together
 
 COLUMNS = ["quantity", "statistic", "exact", "sampled", "mc_error", "ess", "r_hat", "p_value"]
 
 
-def compare(
-    posterior: Posterior,
-    idata: Any,
-    *,
-    alpha: float,
-    hdi_prob: float,
-    var_names: Sequence[str] | None,
-) -> Validation:
-    ledger = Ledger(hdi_prob, alpha)
-    run = Run.of(idata)
-    laws, draws = _select(posterior, run, var_names, ledger)
+class Settings(NamedTuple):
+    alpha: float
+    hdi_prob: float
+    var_names: Sequence[str] | None
+
+    @classmethod
+    def of(cls, alpha: float, hdi_prob: float, var_names: Iterable[str] | None) -> "Settings":
+        if var_names is not None:
+            var_names = [var_names] if isinstance(var_names, str) else list(var_names)
+        return cls(as_share(alpha, "alpha"), as_share(hdi_prob, "hdi_prob"), var_names)
+
+    def wants(self, name: str) -> bool:
+        return self.var_names is None or name in self.var_names
+
+
+def compare(reference: Reference, run: Run, settings: Settings) -> Validation:
+    seen = run.flattened({n: x for n, x in reference.watched.items() if settings.wants(n)})
+    check = _compare(reference, run, settings, seen)
+    # Before the sampler is blamed, its draws may show that the reference is at fault.
+    if check.verdict != "agree" and (revised := reference.revised(seen)) is not reference:
+        return _compare(revised, run, settings, seen)
+    return check
+
+
+def inconclusive(run: Run, settings: Settings, finding: str) -> Validation:
+    """The verdict on draws that cannot be compared with the model at all."""
+    ledger = Ledger(settings.hdi_prob, settings.alpha)
+    return _verdict(Posterior((), ""), run, ledger, {}, [finding])
+
+
+def _compare(reference: Reference, run: Run, settings: Settings, seen: Draws) -> Validation:
+    posterior, ledger = reference.posterior, Ledger(settings.hdi_prob, settings.alpha)
+    laws, draws = _select(reference, run, settings, ledger)
+    draws, ledger.note, ledger.doubt = in_order(draws)
+    free = {name: law for name, law in laws.items() if name not in posterior.derived}
+    _check_laws(ledger, posterior, laws, draws)
+    check_together(ledger, reference, free, draws)
+    for name, reason in reference.impossible(seen).items():
+        ledger.add_impossible(name, reason)
+
+    untested = [name for name in posterior.unsolved if settings.wants(name)] + [
+        name
+        for name, law in free.items()
+        if not ledger.tested.issuperset((name, i) for i in range(law.size))
+    ]
+    doubts = []
+    if untested:
+        doubts.append(
+            f"{listing(untested)} could not be checked. For a verdict on the rest alone, list "
+            "those in var_names."
+        )
+    if run.divergences:
+        doubts.append(
+            f"The sampler diverged {run.divergences:,} times, so it may have missed part of the "
+            "posterior: try a higher target_accept, or another parameterisation."
+        )
+    return _verdict(posterior, run, ledger, draws, doubts)
+
+
+def _check_laws(
+    ledger: Ledger, posterior: Posterior, laws: Mapping[str, Any], draws: Draws
+) -> None:
+    """Each marginal, and each dependence that has a closed form."""
     # Positions of states, or the exact CDF at each draw: what the dependence checks work on.
     reduced: dict[str, Array] = {}
     for name, law in laws.items():
@@ -46,40 +101,39 @@ def compare(
         elif link.first in laws and link.second in laws:
             continuous.check_pairs(ledger, link, laws, draws, reduced)
 
-    if unlinked := [name for name in laws if name in posterior.without_dependence]:
-        ledger.unchecked[f"dependence of {listing(unlinked)}"] = (
-            "only their marginal laws are known"
-        )
 
+def _verdict(
+    posterior: Posterior, run: Run, ledger: Ledger, draws: Draws, doubts: list[str]
+) -> Validation:
+    """`doubts` are reasons, in words, why the verdict cannot be "agree"."""
     rows, tests = _judge(ledger)
     outcomes = set(rows["outcome"])
-    findings = explain(rows, hdi_prob)
-    if "disagree" in outcomes and (numbered := [name for name in laws if _is_numbered(laws[name])]):
+    if ledger.doubt and outcomes - {"agree"}:
+        findings = [*explain(rows[rows["outcome"] == "disagree"], ledger.hdi_prob), ledger.doubt]
+    else:
+        findings = explain(rows, ledger.hdi_prob)
+    if "disagree" in outcomes and (numbered := [n for n in draws if _is_numbered(posterior[n])]):
         findings.append(
             f"Integer draws of {listing(numbered)} were read as positions, not as labels."
         )
-    if run.divergences:
+    if not outcomes and not doubts:
+        doubts = ["Nothing could be checked."]
+    if doubts:
         outcomes.add("inconclusive")
-        findings.append(
-            f"The sampler diverged {run.divergences:,} times, so it may have missed part of the "
-            "posterior: try a higher target_accept, or another parameterisation."
-        )
-    if not outcomes:
-        outcomes.add("inconclusive")
-        findings.append("Nothing could be checked.")
     return Validation(
         verdict=min(outcomes, key=OUTCOMES.index),
         table=rows[[*COLUMNS, "detectable", "outcome"]],
-        findings=tuple(findings),
+        findings=(*findings, *doubts),
         unchecked=ledger.unchecked,
         tests=tests,
-        alpha=alpha,
-        hdi_prob=hdi_prob,
+        alpha=ledger.alpha,
+        hdi_prob=ledger.hdi_prob,
         divergences=run.divergences,
         posterior=posterior,
         draws=draws,
-        idata=idata,
+        idata=run.source,
         run=dict(run.attrs),
+        note=ledger.note,
     )
 
 
@@ -91,17 +145,17 @@ def _is_numbered(law: Any) -> bool:
 
 
 def _select(
-    posterior: Posterior, run: Run, var_names: Sequence[str] | None, ledger: Ledger
-) -> tuple[dict[str, Any], dict[str, Array]]:
+    reference: Reference, run: Run, settings: Settings, ledger: Ledger
+) -> tuple[dict[str, Marginal], dict[str, Array]]:
     """The laws to check and their draws. What is left out goes on the ledger."""
+    posterior = reference.posterior
     everything = {name: law for name, law in posterior.items() if name not in posterior.fixed}
-    wanted = [var_names] if isinstance(var_names, str) else var_names
-    for name in wanted or ():
-        if name not in everything:
-            raise unknown("variable", name, everything, "in var_names")
-    laws = {name: everything[name] for name in (everything if wanted is None else wanted)}
+    names = [*everything, *posterior.unsolved, *reference.skipped]
+    if strays := [name for name in settings.var_names or () if name not in names]:
+        raise unknown("variable", strays[0], names, "in var_names")
+    laws = {name: law for name, law in everything.items() if settings.wants(name)}
     ledger.unchecked.update({name: "not in var_names" for name in everything if name not in laws})
-    ledger.unchecked.update(posterior.unsolved)
+    ledger.unchecked.update({**posterior.unsolved, **reference.skipped})
     known = {form for name in posterior for form in (name, storable(name))}
     for name in run.names:
         if name not in known:
@@ -127,12 +181,20 @@ def _select(
 def _judge(ledger: Ledger) -> tuple[pd.DataFrame, int]:
     """The rows with their outcomes, the worst quantity first; and the number of tests."""
     rows = ledger.columns()
-    tests = int(rows["tests"].sum())
-    threshold = ledger.alpha / max(tests, 1)  # Bonferroni
-    rejected = rows["trusted"] & (rows["p_value"] < threshold)
+    tests = int(rows["tests"].sum()) + ledger.passed
+    threshold = ledger.alpha / max(tests, 1) / rows["dilution"]  # Bonferroni
+    df = rows["ess"] / DRAWS_PER_DF
+    # A low ESS is itself unsure, so it takes a gap twice as large to show an error.
+    critical = -special.stdtrit(df, threshold / 2) * np.where(rows["trusted"], 1, 2)
+    beyond_chance = np.where(
+        rows["trusted"],
+        rows["p_value"] < threshold,
+        rows["tentative"] & (rows["p_value"] < 2 * special.stdtr(df, -critical)),
+    )
+    certain = rows["impossible"] | (rows["bound"] < threshold)
+    rejected = certain | beyond_chance & (not ledger.doubt)
     doubtful = ~rows["trusted"] | ~(rows["plain_p_value"] >= threshold) & ~np.isnan(rows["ess"])
-    severity = np.select([rows["impossible"] | rejected, doubtful], [0, 1], 2)
-    critical = -special.stdtrit(rows["ess"] / DRAWS_PER_DF, threshold / 2)
+    severity = np.select([rejected, doubtful | beyond_chance], [0, 1], 2)
     # A rare state's count is skewed, and needs this much more of an excess to stand out.
     skew = [statistic.endswith(")") for statistic in rows["statistic"]] * critical**2 / 4
     frame = pd.DataFrame(rows).assign(
@@ -140,8 +202,10 @@ def _judge(ledger: Ledger) -> tuple[pd.DataFrame, int]:
         outcome=np.array(OUTCOMES)[severity],
         severity=severity,
         # Rows that agree keep the model's order.
-        urgency=np.where(severity < 2, np.where(rows["impossible"], -1, rows["plain_p_value"]), 0),
+        urgency=np.where(severity < 2, np.where(certain, -1, rows["plain_p_value"]), 0),
     )
+    shown = (rows["statistic"] != "tails") | rejected
+    frame, severity = frame[shown], severity[shown]
     by_quantity = frame.groupby("quantity", sort=False)
     worst = by_quantity[["severity", "urgency"]].transform("min")
     keys = [frame["urgency"], severity, by_quantity.ngroup(), worst["urgency"], worst["severity"]]

@@ -8,10 +8,11 @@ from scipy import special
 from bayesppl.core.inputs import Array
 from bayesppl.core.law import Law
 from bayesppl.core.parts import Draws, Pairs
+from bayesppl.display.numbers import number
 from bayesppl.validation import checks
 from bayesppl.validation.checks import WITHIN
 from bayesppl.validation.diagnostics import hdi, rank_rhat
-from bayesppl.validation.ledger import Ledger, chunks, flat, mixes
+from bayesppl.validation.ledger import MOST_TENTATIVE_RHAT, Ledger, chunks, flat, mixes
 
 LEAST_OUTSIDE = 25  # effective draws beyond the HDI
 
@@ -24,6 +25,7 @@ def check_variable(ledger: Ledger, name: str, law: Law, draws: Array) -> Array:
     for at in chunks(law.size, series[0].size):
         x = np.ascontiguousarray(series[at], dtype=float)
         usable = _check_support(ledger, labels[at], law.take(at), x)
+        ledger.tested.update((name, int(i)) for i in at[~usable])
         at, x = at[usable], x[usable]
         if not len(at):
             continue
@@ -32,7 +34,9 @@ def check_variable(ledger: Ledger, name: str, law: Law, draws: Array) -> Array:
         u = np.full(x.shape, np.nan)
         if smooth.any():
             u[smooth] = law.take(at[smooth, None, None]).cdf(x[smooth])
+        _check_tails(ledger, labels[at], laws, x, u)
         mixed = _check_elements(ledger, labels[at], laws, x, u)
+        ledger.tested.update((name, int(i)) for i in at[smooth | np.isfinite(laws.var())])
         ledger.mixed.update((name, int(i)) for i in at[mixed])
         uniforms[at] = u
     return uniforms
@@ -44,7 +48,7 @@ def _check_support(ledger: Ledger, labels: Array, law: Law, x: Array) -> Array:
     stray = (~np.isfinite(x) | (x < low) | (x > high)).sum(axis=WITHIN)
     for i in np.flatnonzero(stray):
         detail = f"{stray[i]:,} draws are NaN, infinite or outside [{low:g}, {high:g}]"
-        ledger.add(labels[[i]], statistic="support", impossible=True, tests=0, detail=detail)
+        ledger.add_impossible(labels[i], detail)
     fixed = (law.var() == 0) & (stray == 0)
     # Reference draws that never varied do not prove that nothing else can occur.
     ledger.skip(labels[fixed & bool(law.error)], "mean", "it never varied in the exact draws")
@@ -71,6 +75,31 @@ def _resolved(law: Law, resolution: np.finfo) -> Array:
     return (piled < 1e-3) & ~law.has_ties()
 
 
+def _check_tails(ledger: Ledger, labels: Array, law: Law, x: Array, u: Array) -> None:
+    """Adds a row for each element with draws far beyond where its posterior has mass."""
+    ledger.passed += len(x)
+    for i in np.flatnonzero(checks.tails(x, u, law)[0] < ledger.alpha):
+        own = law.take([i])
+        (median,), scale = own.median(), own.std()[0]
+        # A draw that was rounded onto a bound is no evidence, so each is given some benefit.
+        pulled = x[[i]] + 0.01 * (median - x[[i]])
+        (bound,), (far,) = checks.tails(pulled, own.cdf(pulled) + 0 * u[[i]], own)
+        worst = np.sort(x[i], axis=None)
+        worst = worst[np.argsort(-np.abs(worst - median))[max(far, 1) // 2]]
+        gap = f", {abs(worst - median) / scale:,.0f} sd" if np.isfinite(scale) else ", far"
+        ledger.add(
+            labels[[i]],
+            statistic="tails",
+            exact=median,
+            sampled=worst,
+            bound=bound,
+            tests=0,
+            detail=f"{far:,} of {x[i].size:,} draws lie where the exact posterior has next to no "
+            f"mass, around {number(worst)}{gap} {'above' if worst > median else 'below'} its "
+            f"median of {number(median)}",
+        )
+
+
 def _check_elements(ledger: Ledger, labels: Array, law: Law, x: Array, u: Array) -> Array:
     smooth, r_hat = ~np.isnan(u[:, 0, 0]), rank_rhat(x)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -84,7 +113,8 @@ def _check_elements(ledger: Ledger, labels: Array, law: Law, x: Array, u: Array)
 
     def add(statistic: str, where: Array, check: checks.Check, **more: object) -> None:
         shared = {"statistic": statistic, "r_hat": r_hat[where], "trusted": mixed[where]}
-        ledger.add(labels[where], check, **{**shared, **more})
+        tentative = r_hat[where] <= MOST_TENTATIVE_RHAT
+        ledger.add(labels[where], check, **{**shared, "tentative": tentative, **more})
 
     add("mean", has_variance, checks.Check(*(column[has_variance] for column in mean)))
     add("sd", has_kurtosis, checks.spread(x[has_kurtosis], law.take(has_kurtosis)))
@@ -101,8 +131,8 @@ def _check_elements(ledger: Ledger, labels: Array, law: Law, x: Array, u: Array)
             ends = check._replace(
                 exact=end, sampled=sampled_end, mc_error=np.full_like(end, np.nan)
             )
-            add(statistic, smooth, ends, trusted=trusted, tests=0)
-        add("hdi_mass", smooth, check, trusted=trusted)
+            add(statistic, smooth, ends, trusted=trusted, tentative=False, tests=0)
+        add("hdi_mass", smooth, check, trusted=trusted, tentative=False)
 
     ledger.skip(labels[~has_variance], "mean", "the exact variance is infinite or unknown")
     ledger.skip(labels[~has_kurtosis], "sd", "the exact fourth moment is infinite or unknown")

@@ -9,7 +9,7 @@ from bayesppl.core.law import Discrete
 from bayesppl.core.parts import Draws, Joint
 from bayesppl.validation import checks
 from bayesppl.validation.diagnostics import split_rhat
-from bayesppl.validation.ledger import Ledger, chunks, flat, mixes
+from bayesppl.validation.ledger import MOST_TENTATIVE_RHAT, Ledger, chunks, flat, mixes
 
 
 def check_variable(ledger: Ledger, name: str, law: Discrete, draws: Array) -> Array:
@@ -25,9 +25,10 @@ def check_variable(ledger: Ledger, name: str, law: Discrete, draws: Array) -> Ar
                 f"{strays:,} draws, such as {series[element][x < 0][0]}, stand for no state; "
                 f"the states are numbered {codes.min()} to {codes.max()}"
             )
-            ledger.add([label], statistic="support", impossible=True, tests=0, detail=detail)
+            ledger.add_impossible(label, detail)
         elif _check_states(ledger, label, law.take(element), x):
             ledger.mixed.add((name, element))
+        ledger.tested.add((name, element))
     return positions
 
 
@@ -50,6 +51,9 @@ def _check_states(ledger: Ledger, label: str, law: Discrete, x: Array) -> bool:
         statistic=[f"P({state})" for state in law.states],
         r_hat=r_hat,
         trusted=mixed,
+        tentative=r_hat <= MOST_TENTATIVE_RHAT,
+        # Markov's inequality, with room for the error of a probability found by integration.
+        bound=(law.probs + 1e-9) / np.maximum(check.sampled, 1e-300),
         impossible=impossible,
         detail=stuck,
     )

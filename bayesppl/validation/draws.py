@@ -1,11 +1,13 @@
 """Draws from any sampler, matched to the exact laws by name and label."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayesppl.core.errors import BayesPPLError
@@ -21,12 +23,17 @@ FEWEST_DRAWS = 8  # in a chain; below this ArviZ has no ESS
 class Run:
     """A sampler's output, before it is matched to any law."""
 
+    source: Any  # as the user gave it
     variables: Mapping[Any, Any]
     divergences: int
     attrs: Mapping[Any, Any]
+    data: Mapping[Any, Any]  # what the model held when it was sampled, if that was recorded
 
     @classmethod
     def of(cls, source: Any) -> "Run":
+        if isinstance(source, Run):
+            return source
+        given = source
         if isinstance(source, str | os.PathLike):
             try:
                 with xr.open_datatree(source, engine="h5netcdf") as tree:
@@ -42,7 +49,9 @@ class Run:
                 "or a mapping from each variable's name to an array shaped (chain, draw, ...)."
             )
         diverging = (stats or posterior).get("diverging", 0)
-        return cls(posterior, int(np.sum(diverging)), getattr(posterior, "attrs", {}))
+        recorded = (group(source, name) or {} for name in ("constant_data", "observed_data"))
+        data = {name: x for found in recorded for name, x in found.items()}
+        return cls(given, posterior, int(np.sum(diverging)), getattr(posterior, "attrs", {}), data)
 
     def holds(self, name: str) -> bool:
         return storable(name) in self.variables or name in self.names
@@ -67,6 +76,11 @@ class Run:
             found = listing(f"{name} has {length}" for length, name in lengths.items())
             raise BayesPPLError(f"The variables differ in (chains, draws): {found}.")
         return draws
+
+    def flattened(self, layouts: Mapping[str, Marginal]) -> dict[str, Array]:
+        """The draws of those of these variables that it holds, with the chains end to end."""
+        found = self.match({name: layout for name, layout in layouts.items() if self.holds(name)})
+        return {name: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]) for name, x in found.items()}
 
 
 def _expected(law: Marginal) -> str:
@@ -110,21 +124,50 @@ def _by_label(name: str, array: xr.DataArray, law: Marginal) -> Array:
     if not law.coords or len(free) != len(law.coords):
         return array.transpose(*lead, ...).values if array.dims[:2] != tuple(lead) else array.values
 
-    found = {dim: [str(label) for label in array[dim].values.tolist()] for dim in free}
-    wanted = {dim: [str(label) for label in labels] for dim, labels in law.coords.items()}
-    axes: dict[str, Any] = {dim: dim for dim in wanted if dim in free}
-    for dim in (dim for dim in wanted if dim not in axes):
-        left = [other for other in free if other not in axes.values()]
-        axes[dim] = next((d for d in left if set(found[d]) == set(wanted[dim])), left[0])
+    found = {dim: list(array.get_index(dim)) for dim in free}
+    axes: dict[str, Any] = {dim: dim for dim in law.coords if dim in free}
+    for dim, labels in law.coords.items():
+        if dim not in axes:
+            left = [other for other in free if other not in axes.values()]
+            axes[dim] = next((d for d in left if _positions(labels, found[d]) is not None), left[0])
     for dim, axis in axes.items():
-        numbered = found[axis] == [str(i) for i in range(len(found[axis]))]
+        numbered = list(map(str, found[axis])) == [str(i) for i in range(len(found[axis]))]
         made_up = axis not in array.coords or "_dim_" in axis
-        if sorted(found[axis]) == sorted(wanted[dim]) and not (numbered and made_up):
-            position = {label: i for i, label in enumerate(found[axis])}
-            array = array.isel({axis: [position[label] for label in wanted[dim]]})
+        positions = _positions(law.coords[dim], found[axis])
+        if positions is not None and not (numbered and made_up):
+            array = array.isel({axis: positions}) if positions != sorted(positions) else array
         elif not numbered:
             raise BayesPPLError(
-                f"{name} has the labels {listing(found[axis])} along {axis}; "
-                f"expected {listing(wanted[dim])}."
+                f"{name} has the labels {listing(map(str, found[axis]))} along {axis}; "
+                f"expected {listing(map(str, law.coords[dim]))}."
             )
-    return array.transpose(*lead, *(axes[dim] for dim in wanted)).values
+    return array.transpose(*lead, *(axes[dim] for dim in law.coords)).values
+
+
+def _positions(wanted: Sequence[Hashable], found: Sequence[Hashable]) -> list[int] | None:
+    """Where each wanted label stands among those found, if they are the same labels."""
+    for spelling in (str, _by_value):
+        ours, theirs = ([spelling(label) for label in labels] for labels in (wanted, found))
+        if ours == theirs:
+            return list(range(len(ours)))
+        position = {label: i for i, label in enumerate(theirs)}
+        if len(position) == len(theirs) and sorted(ours) == sorted(theirs):
+            return [position[label] for label in ours]
+    return None
+
+
+def _by_value(label: Any) -> str:
+    """One spelling for a label in any of the types that an array or a file turns it into."""
+    if isinstance(label, tuple):
+        return str([_by_value(part) for part in label])
+    if isinstance(label, date | np.datetime64):
+        return str(pd.Timestamp(label))
+    if isinstance(label, timedelta | np.timedelta64):
+        return str(pd.Timedelta(label))
+    if label is None:
+        return "nan"
+    try:
+        value = float(label)
+    except (TypeError, ValueError, OverflowError):
+        return str(label)
+    return f"{value:.0f}" if value.is_integer() else f"{value:.7g}"

@@ -23,7 +23,8 @@ def explain(rows: pd.DataFrame, hdi_prob: float) -> list[str]:
     for _, own in failing.groupby("quantity", sort=False):
         worst = own[own["outcome"] == own["outcome"].iloc[0]]
         # A mean or an sd says more to a reader than a rank does.
-        telling = worst[worst["statistic"].isin(["mean", "sd"])]
+        telling = worst[worst["statistic"] == "tails"]
+        telling = telling if len(telling) else worst[worst["statistic"].isin(["mean", "sd"])]
         row = next((telling if len(telling) else worst).itertuples())
         unmixed = _mixing(own["ess"].min(), own["r_hat"].max())
         sentences.append(_sentence(row, unmixed, hdi_prob))
@@ -46,7 +47,16 @@ def _sentence(row: Any, unmixed: str, hdi_prob: float) -> str:
         if row.statistic.endswith(")"):
             return f"{name}: {statistic} is exactly 0, yet the sampler gave it {sampled}."
         return f"{name}: {row.detail}."
+    if row.statistic == "tails":
+        return f"{name}: {row.detail}."
+    if row.statistic == "dependence" and row.detail:
+        found = f"{name}: {row.detail} has a frequency of {sampled}, against {exact} in exact draws"
+        if row.outcome == "disagree":
+            return f"{found}, so the draws do not move together as they should."
+        return f"{found}, but comes and goes too seldom to judge: try more draws."
     if row.outcome == "disagree":
+        if row.statistic.startswith("P(") and row.bound < row.p_value:
+            return f"{name}: sampled {statistic} is {sampled}, but the exact one is only {exact}."
         if row.statistic == "hdi_mass":
             fault = "too little" if row.sampled < row.exact else "it is too wide"
             return f"{name}: the sampled {level(hdi_prob)} HDI holds {sampled} exactly: {fault}."
@@ -67,7 +77,12 @@ def _sentence(row: Any, unmixed: str, hdi_prob: float) -> str:
             "separate visits to judge: try more draws."
         )
     if unmixed:
-        return f"{name} has not mixed: {unmixed}. Try more draws, or another sampler."
+        gap = ""
+        if row.plain_p_value < 1e-3 and row.statistic in ("mean", "sd"):
+            gap = f" So far its {statistic} is {sampled} against the exact {exact}."
+        if "R-hat" not in unmixed:
+            return f"{name} has too few effective draws: {unmixed}.{gap} Try more draws."
+        return f"{name} has not mixed: {unmixed}.{gap} Try more draws, or another sampler."
     if row.statistic == "hdi_mass":
         needed = LEAST_OUTSIDE / (1 - hdi_prob)
         return f"{name}: a {level(hdi_prob)} HDI needs an ESS of {needed:.0f}, not {row.ess:.0f}."

@@ -12,6 +12,7 @@ from bayesppl.validation.checks import Check
 
 LEAST_ESS = 400
 MOST_RHAT = 1.02  # 1.01 trips 30% of correct runs at an ESS of 460
+MOST_TENTATIVE_RHAT = 1.1
 CHUNK_VALUES = 2**19  # draws in hand at a time, whatever the number of quantities
 
 _DEFAULTS: dict[str, Any] = {
@@ -19,8 +20,11 @@ _DEFAULTS: dict[str, Any] = {
     "statistic": "",
     **dict.fromkeys((*Check._fields, "r_hat"), np.nan),
     "trusted": True,  # whether the chains mixed well enough for the p-value to count
+    "tentative": False,  # whether, if not, they mixed well enough to show a gap twice as large
+    "bound": 1.0,  # a p-value that holds however the chains mixed
     "impossible": False,  # whether a draw was one that the exact law cannot give
     "tests": 1,  # how many tests the row stands for
+    "dilution": 1.0,  # how many tests share each of those
     "detail": "",
 }
 
@@ -32,10 +36,17 @@ class Ledger:
     blocks: list[dict[str, Array]] = field(default_factory=list)
     unchecked: dict[str, str] = field(default_factory=dict)
     mixed: set[Element] = field(default_factory=set)
+    tested: set[Element] = field(default_factory=set)
+    passed: int = 0  # tests that have a row only if they fail
+    note: str = ""  # how the draws were rearranged, if they were
+    doubt: str = ""  # why no ESS can be trusted, if none can
 
     def add(self, quantity: Sequence[str] | Array, check: Check | None = None, **more: Any) -> None:
         given = {**_DEFAULTS, **(check._asdict() if check else {}), **more, "quantity": quantity}
         self.blocks.append({key: np.broadcast_to(x, len(quantity)) for key, x in given.items()})
+
+    def add_impossible(self, quantity: str, detail: str) -> None:
+        self.add([quantity], statistic="support", impossible=True, tests=0, detail=detail)
 
     def skip(self, quantities: Array, checks: str, reason: str) -> None:
         self.unchecked.update({f"{checks} of {quantity}": reason for quantity in quantities})

@@ -38,6 +38,7 @@ class Validation(Tabular):
     draws: Mapping[str, Array]  # as checked: shaped (chain, draw, ...), in the laws' label order
     idata: Any
     run: Mapping[str, Any]  # what the sampler recorded of itself
+    note: str = ""  # how the draws were rearranged, if they were
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
@@ -87,8 +88,10 @@ class Validation(Tabular):
         for what, reason in self.unchecked.items():
             reasons.setdefault(reason.rstrip("."), []).append(what)
         notes += [f"Not checked: {listing(whats, 4)} ({why})." for why, whats in reasons.items()]
+        if not self.posterior.parts:
+            return notes
         notes += [f"Exact: {self.posterior.method}. Prior: {self.posterior.prior}."]
-        notes += self.posterior.notes
+        notes += [*self.posterior.notes, *filter(None, [self.note])]
         chains, length = next((x.shape[:2] for x in self.draws.values()), (0, 0))
         sampler = f" by {self.run['sampler']}" if "sampler" in self.run else ""
         seed = "" if self.random_seed is None else f", seed {self.random_seed}"
