@@ -1,13 +1,51 @@
 """The command that learns a classifier from one table and applies it to another."""
 
+import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import bayesppl as bp
 from bayesppl.cli.output import Csv, Json, Output, Report, Seed, Validate, pairs
 from bayesppl.cli.tables import MOST_PRINTED, Encoding, File, content_with
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _kinds(rows: "pd.DataFrame", chosen: dict[str, str]) -> dict[str, str]:
+    """The kind of each column that is used."""
+    from bayesppl.io.columns import (
+        ROW_NUMBERS,
+        UnclearKind,
+        kind_of,
+        numbers_the_rows,
+        parse_numbers,
+    )
+
+    kinds = {}
+    for name, column in rows.items():
+        if chosen.get(name) == "ignore":
+            continue
+        if column.isna().all():
+            warnings.warn(f"Column {name!r} is empty, and is left out.", stacklevel=1)
+            continue
+        try:
+            kinds[name] = chosen.get(name) or kind_of(column, from_file=True)
+        except UnclearKind as error:
+            raise UnclearKind(
+                f"{error}, as in --kind {name}=categorical or --kind {name}=ignore."
+            ) from None
+        if (
+            name not in chosen
+            and kinds[name] == "gaussian"
+            and numbers_the_rows(parse_numbers(column))
+        ):
+            warnings.warn(f"{ROW_NUMBERS.format(name)} with --kind.", stacklevel=1)
+    if not kinds:
+        raise bp.BayesPPLError("No column is left to learn from.")
+    return kinds
 
 
 def classify(
@@ -39,7 +77,7 @@ def classify(
 
     from bayesppl.display.numbers import chance, listing
     from bayesppl.display.tables import Table
-    from bayesppl.io.columns import convert, guess_kind
+    from bayesppl.io.columns import convert
     from bayesppl.io.group_labels import check_labels
     from bayesppl.io.tables import open_table, trimmed
 
@@ -47,29 +85,40 @@ def classify(
         Output([train, predict], validate, report, csv, as_json, seed),
         pairs(kind, "--kind"),
     )
-    with open_table(train, [target, *chosen], encoding=encoding) as table:
-        rows = trimmed(table)
-        labels = rows.pop(target)
-        for row in labels.index[labels.isna()]:
-            raise bp.BayesPPLError(
-                f"Row {row + 1}: {target} is blank, but every row needs a class."
-            )
-        check_labels(list(labels.unique()), target)
-        kinds = {
-            name: chosen.get(name) or guess_kind(x) for name, x in rows.items() if x.notna().any()
-        }
-        kinds = {name: own for name, own in kinds.items() if own != "ignore"}
-        x = pd.DataFrame({name: convert(rows[name], own, decimal) for name, own in kinds.items()})
-        model = bp.NaiveBayes(kinds, estimate=estimate, alpha=alpha).fit(x, labels)
-    with open_table(predict, list(kinds), encoding=encoding) as table:
-        rows = trimmed(table)
-        new = pd.DataFrame({name: convert(rows[name], own, decimal) for name, own in kinds.items()})
-        probs = model.predict_proba(new)
+
+    def converted(rows: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(
+            {name: convert(rows[name], own, decimal) for name, own in kinds.items()}
+        )
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        with open_table(train, [target, *chosen], encoding=encoding) as table:
+            rows = trimmed(table)
+            labels = rows.pop(target)
+            if labels.isna().any():
+                raise bp.BayesPPLError(
+                    f"Row {labels.isna().idxmax() + 1}: {target} is blank, but every row needs a "
+                    "class."
+                )
+            check_labels(list(labels.unique()), target)
+            kinds = _kinds(rows, chosen)
+            x = converted(rows)
+            model = bp.NaiveBayes(kinds, estimate=estimate, alpha=alpha).fit(x, labels)
+        with open_table(predict, list(kinds), encoding=encoding) as table:
+            rows = trimmed(table)
+            new = converted(rows)
+            probs = model.predict_proba(new)
+    problems = [
+        str(warning.message) for warning in caught if issubclass(warning.category, UserWarning)
+    ]
+    for problem in problems:
+        typer.echo(f"Warning: {problem}", err=True)
 
     frame = pd.DataFrame(probs, columns=[f"P({label})" for label in model.classes_])
     frame.insert(0, "row", rows.index + 1)
     frame.insert(1, "predicted", model.classes_[probs.argmax(axis=1)])
-    frame.attrs = {"kinds": kinds, "estimate": estimate, "rows_used": len(x)}
+    frame.attrs = {"kinds": kinds, "estimate": estimate, "rows_used": len(x), "warnings": problems}
     shown = [
         [str(row), str(label), *map(chance, ps)] for row, label, *ps in frame[:MOST_PRINTED].values
     ]
@@ -85,7 +134,7 @@ def classify(
             f"{n:,} as {label}" for label, n in frame["predicted"].value_counts().items()
         )
         found.findings, found.tables = (
-            [f"Of {len(frame):,} rows: {counts}."],
+            [f"Of {len(frame):,} rows: {counts}.", *problems],
             [result, *found.tables],
         )
         return found

@@ -78,6 +78,49 @@ def sum_moments(x: Array, y: Array, weights: Array, shift: Array, sums: Array) -
 
 
 @kernel
+def count_repeats(x: Array, weights: Array, values: Array, counts: Array) -> None:
+    """Tallies each column's distinct values, for as long as few rows differ from the commonest.
+
+    `weights` is shaped as `x`; `values` and `counts` as (column, slot). A column that has as many
+    differing rows as slots is given up, and its counts become NaN.
+    """
+    slots, tallied = counts.shape[1], np.flatnonzero(~np.isnan(counts[:, 0]))
+    for i in range(len(x)):
+        for column in tallied:
+            j, k = u(column), 0
+            value, weight = x[i, j], weights[i, j]
+            if value == values[j, 0]:  # by far the commonest case
+                counts[j, 0] += weight
+            elif value == value and weight > 0:
+                while k < slots and counts[j, k] > 0 and values[j, k] != value:
+                    k += 1
+                if k < slots:
+                    values[j, k] = value
+                    counts[j, k] += weight
+                else:
+                    counts[j] = np.nan
+    for j in tallied:
+        if not counts[j].sum() - counts[j].max() < slots:
+            counts[j] = np.nan
+
+
+@kernel
+def unknown_columns(codes: Array, offsets: Array) -> list[int]:
+    """The columns that hold codes, all of them beyond the column's categories."""
+    found = []
+    for j in range(codes.shape[1]):
+        beyond = False
+        for i in range(len(codes)):
+            if codes[i, j] == codes[i, j]:
+                beyond = codes[i, j] >= offsets[j + 1] - offsets[j]
+                if not beyond:
+                    break
+        if beyond:
+            found.append(j)
+    return found
+
+
+@kernel
 def sum_categories(codes: Array, offsets: Array, y: Array, weights: Array, counts: Array) -> None:
     for i in range(len(y)):
         row, total, weight = codes[i], counts[y[i]], weights[i]

@@ -1,59 +1,188 @@
-"""Columns of text from a file, as the numbers, flags or labels that they hold."""
+"""Columns of features: the one rule for their kind, and their cells as numbers, flags or labels."""
+
+import datetime
+import re
+from collections.abc import Callable, Hashable
+from decimal import Decimal
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.inputs import Array
+from bayesppl.io.frames import factorize
 from bayesppl.io.outcomes import BLANKS, FLAGS
 
 NUMERIC_KINDS = ("gaussian", "poisson", "multinomial")
+MOST_CODES = 20  # distinct whole numbers that can still be the names of categories
+FEWEST_IDENTIFIERS = 10  # in fewer rows, labels need not repeat
+ROW_NUMBERS = (
+    "Column {!r} goes up by one in each row, as an identifier would, but is taken as a "
+    "measurement: drop it, or name its kind"
+)
+
+_DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, pd.Period)
+_NUMBER = re.compile(r"[-+−(]?[$€£]?[.,]?\d[\d.,'’ \u00a0\u202f]*(e[-+]?\d+)?[%)]?")
+# A number with a bound or a unit, as in "<0.5", "12 kg" and "1.5m".
+_QUANTITY = re.compile(rf"[<>~≤≥]? ?{_NUMBER.pattern}|[-+−]?\d+([.,]\d+ ?| )[^\d\s]{{1,4}}")
+_DECIMAL = re.compile(r"[-+−]?\d*\.\d+(e[-+]?\d+)?")
+_PADDED = re.compile(r"0\d+")  # as postcodes are
 
 
-def _filled(column: pd.Series) -> pd.Series:
+class NotOneValue(BayesPPLError, TypeError):
+    """A cell holds a list or the like. It is also a TypeError, which scikit-learn expects."""
+
+
+class UnclearKind(BayesPPLError):
+    """No kind is safe for a column. Each interface adds how its users name one."""
+
+
+def require_single_values(column: pd.Series) -> None:
+    """Refuses cells such as lists and dicts. A tuple can serve as a label."""
+    single = column.astype(object).map(pd.api.types.is_hashable).to_numpy(bool)
+    if not single.all():
+        row = int(single.argmin())
+        raise NotOneValue(
+            f"Column {column.name!r} holds a {type(column.iloc[row]).__name__} in row {row}, but "
+            "each cell of the X argument must be a string or a number: give each item a column."
+        )
+
+
+class Distinct(NamedTuple):
+    """A column's distinct labels, and each row's position among them: -1 for a missing value."""
+
+    codes: Array
+    labels: list[Hashable]
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Distinct":
+        try:
+            return cls(*factorize(column))
+        except BayesPPLError:
+            require_single_values(column)  # which names the row
+            raise
+
+
+def kind_of(
+    column: pd.Series, distinct: Callable[[], Distinct] | None = None, *, from_file: bool = False
+) -> str:
+    """The kind of a column that was given none, or `UnclearKind`.
+
+    A file has only text in which to write flags and whole numbers. In memory, text was a choice.
+    `distinct` spares a second pass over a column whose labels the caller needs anyway.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "categorical"
+    held = pd.api.types.infer_dtype(column) if column.dtype.kind == "O" else column.dtype.kind
+    if held in ("b", "boolean"):
+        return "bernoulli"
+    if held in ("i", "u", "f", "integer", "floating", "mixed-integer-float", "decimal"):
+        return "gaussian"
+    codes, labels = distinct() if distinct else Distinct.of(column)
+    if any(isinstance(label, _DATES) for label in labels):
+        raise _unclear(column, "dates or times", "turn them into numbers, or drop it")
+    if held in ("c", "complex"):
+        raise _unclear(column, "complex numbers", "split them into real ones")
+    rows = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
+    cells = pd.Series(rows, [str(label).strip().casefold() for label in labels])
+    cells = cells[~cells.index.isin(BLANKS)]
+    if cells.empty:
+        return "categorical"
+    if from_file and cells.index.isin(list(FLAGS)).all():
+        return "bernoulli"
+    as_text = not from_file and not any(isinstance(label, Real | Decimal) for label in labels)
+    return _numeric_kind(column, cells, as_text) or _label_kind(column, cells)
+
+
+def _numeric_kind(column: pd.Series, cells: pd.Series, as_text: bool) -> str | None:
+    """Gaussian also for numbers with stray text among them, which reading then refuses by row.
+
+    `cells` counts the rows of each distinct text.
+    """
+    texts = cells.index.tolist()
+    others = [text for text in texts if not _QUANTITY.fullmatch(text)]
+    if len(others) > len(texts) / 2:
+        return None
+    if any(map(_DECIMAL.fullmatch, texts)):
+        return "gaussian"
+    if any(map(_PADDED.fullmatch, texts)):
+        return None
+    could_be_codes = len(texts) <= MOST_CODES and _lone_share(cells) <= 0.5
+    if as_text and not could_be_codes:
+        raise _unclear(column, f"numbers as text, such as {texts[0]!r}", "convert them")
+    # "1, 2, 3+" and "9, 10, J, Q, K" are labels; in "1, 2, ?" a mark stands for a missing value.
+    words = [text for text in texts if not _NUMBER.fullmatch(text)]
+    only_marks = len(words) <= 2 and not re.search(r"\d", "".join(words))
+    return "categorical" if could_be_codes and (as_text or not only_marks) else "gaussian"
+
+
+def _label_kind(column: pd.Series, cells: pd.Series) -> str:
+    rows = cells.sum()
+    if len(cells) <= rows / 2:
+        return "categorical"
+    words = np.average([len(text.split()) for text in cells.index], weights=cells)
+    if words >= 4:
+        return "text"
+    if rows >= FEWEST_IDENTIFIERS and (words >= 2 or _lone_share(cells) > 0.9):
+        what = f"{len(cells):,} different values in {rows:,} rows, as identifiers or messages would"
+        raise _unclear(column, what, "drop it")
+    return "categorical"
+
+
+def _lone_share(cells: pd.Series) -> float:
+    """Of the rows, those whose label occurs once: the chance that a new row's is unknown."""
+    return (cells == 1).sum() / cells.sum()
+
+
+def _unclear(column: pd.Series, what: str, remedy: str) -> UnclearKind:
+    return UnclearKind(f"Column {column.name!r} holds {what}: {remedy}, or name its kind")
+
+
+def numbers_the_rows(column: pd.Series) -> bool:
+    """Such a column may be an identifier or a time, so it earns a warning and no refusal."""
+    if len(column) < FEWEST_IDENTIFIERS or column.dtype.kind not in "iuf":
+        return False
+    first, last = column.array[0], column.array[-1]
+    if first is pd.NA or last is pd.NA or float(last) - float(first) != len(column) - 1:
+        return False
+    return bool((column.diff().iloc[1:] == 1).all())
+
+
+def without_missing_marks(column: pd.Series) -> pd.Series:
+    """Text, with NA, null and the like as missing values."""
     return column.mask(column.str.casefold().isin(BLANKS))
 
 
-def _numbers(column: pd.Series, decimal: str) -> pd.Series:
-    text = column.str.replace("−", "-")
+def parse_numbers(text: pd.Series, decimal: str = ".") -> pd.Series:
+    """NaN for whatever is not a plain number."""
+    text = text.str.replace("−", "-")
     if decimal != ".":
         text = text.mask(text.str.contains(".", regex=False, na=False)).str.replace(decimal, ".")
     return pd.to_numeric(text, errors="coerce").astype(float)
 
 
-def guess_kind(column: pd.Series) -> str:
-    """A column that mostly looks like numbers is numeric, so that a stray value is refused."""
-    values = _filled(column).dropna()
-    if len(values) and values.str.casefold().isin(list(FLAGS)).all():
-        return "bernoulli"
-    if (
-        values.str.fullmatch(
-            r"[-+−(]?[$€£]?[\d.,][\d.,'’ \u00a0\u202f]*([eE][-+]?\d+)?[%)]?"
-        ).mean()
-        > 0.8
-    ):
-        return "gaussian"
-    return (
-        "text"
-        if values.str.count(" ").mean() >= 3 and values.nunique() > len(values) / 2
-        else "categorical"
-    )
+def parse_flags(text: pd.Series) -> pd.Series:
+    """NaN for whatever is not a flag."""
+    return text.str.casefold().map(FLAGS).astype(float)
 
 
 def convert(column: pd.Series, kind: str, decimal: str = ".") -> pd.Series:
-    """Errors count rows from 1. Labels are compared without their letter case."""
+    """A file's column as its kind needs it. Errors count rows from 1; labels lose their case."""
     if kind == "text":
         return column
-    values = _filled(column)
+    values = without_missing_marks(column)
     if kind == "bernoulli":
-        converted, rule = (
-            values.str.casefold().map(FLAGS).astype(float),
-            "0/1, true/false or yes/no",
-        )
+        converted, rule = parse_flags(values), "0/1, true/false or yes/no"
     elif kind in NUMERIC_KINDS:
-        converted = _numbers(values, decimal)
+        converted = parse_numbers(values, decimal)
         rule = f"a plain number with {decimal!r} as its decimal mark (see --decimal and --kind)"
     else:
         return values.str.casefold()
-    for row in np.flatnonzero(values.notna() & ~np.isfinite(converted)):
-        raise BayesPPLError(f"Row {row + 1}: {column.name} is {column.iloc[row]!r}, not {rule}.")
+    if len(bad := column[values.notna() & ~np.isfinite(converted)]):
+        raise BayesPPLError(
+            f"Row {bad.index[0] + 1}: {column.name} is {bad.iloc[0]!r}, not {rule}. "
+            "Write a missing value as NA, or leave its cell empty."
+        )
     return converted

@@ -1,6 +1,6 @@
 """Columns of labels."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,12 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from bayesppl.core.inputs import Array, Coords, storable
+from bayesppl.core.law import _spellings, state_position
 from bayesppl.core.parts import Draws, Part
+from bayesppl.display.numbers import listing
 from bayesppl.engines import tallies
-from bayesppl.engines.conjugate import DirichletUpdate
+from bayesppl.engines.conjugate import DirichletUpdate, log_orderings
 from bayesppl.families.naive_bayes.features import Columns, Features
-from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
-from bayesppl.io.frames import factorize, ordered, recode
+from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings, check_size
+from bayesppl.families.naive_bayes.notices import warn, warn_idle
+from bayesppl.io.frames import ordered, recode
 
 MOST_CODES = 2**20  # larger numbers are labels, not codes from 0
 
@@ -22,14 +25,46 @@ def merge_labelled(*tables: tuple[Any, Array]) -> tuple[Columns, Array]:
     """The sum of counts shaped (class, label), each under its own labels."""
     labels = ordered(label for own, _ in tables for label in own)
     position = {label: j for j, label in enumerate(labels)}
-    total = np.zeros((len(tables[0][1]), len(labels)))
+    total = np.zeros(check_size(len(tables[0][1]), len(labels)))
     for own, counts in tables:
         total[:, [position[label] for label in own]] += counts
     return labels, total
 
 
+class _Levels:
+    """One column's categories, found by label as the states of a net are."""
+
+    def __init__(self, column: Hashable, labels: Columns) -> None:
+        self.column, self.labels = column, labels
+        self.positions = {label: i for i, label in enumerate(labels)}
+
+    @cached_property
+    def _by_spelling(self) -> dict[object, list[Hashable]]:
+        # So that a column of many categories is not searched through for each label.
+        found: dict[object, list[Hashable]] = {}
+        for label in self.labels:
+            for spelling in _spellings(label):
+                found.setdefault(spelling, []).append(label)
+        return found
+
+    def position(self, label: Hashable) -> int:
+        """-1 for a label that was never seen. One that fits two categories is refused."""
+        if label in self.positions:
+            return self.positions[label]
+        near = ordered(x for key in _spellings(label) for x in self._by_spelling.get(key, ()))
+        if not near:
+            return -1
+        return self.positions[near[state_position(near, label, f"in column {self.column!r}")]]
+
+
 def _offsets(levels: Any) -> Array:
     return np.cumsum([0, *map(len, levels)])
+
+
+def _united_size(one: Columns, other: Columns) -> int:
+    if isinstance(one, range) and isinstance(other, range):
+        return max(len(one), len(other))
+    return len({*one, *other})
 
 
 def _codes(x: Features, columns: Columns) -> Array | None:
@@ -54,11 +89,13 @@ class Categorical(Likelihood):
         tops = np.inf if codes is None else np.nan_to_num(np.fmax.reduce(codes) * 1.0, nan=-1)
         if codes is not None and np.max(tops) < MOST_CODES:
             least = 0 if settings.min_categories is None else settings.min_categories
-            levels = [range(int(size)) for size in np.maximum(tops + 1, least)]
+            sizes = np.maximum(tops + 1, least)
+            rows.check_size(int(sizes.sum()))
+            levels = [range(int(size)) for size in sizes]
         else:
             codes = np.empty((len(x), len(columns)), dtype=np.int32, order="F")
             for j, column in enumerate(columns):
-                found, labels = factorize(x.column(column))
+                found, labels = x.distinct(column)
                 levels.append(ordered(labels))
                 position = {label: i for i, label in enumerate(levels[-1])}
                 codes[:, j] = recode(found, map(position.get, labels))
@@ -75,6 +112,8 @@ class Categorical(Likelihood):
         )
 
     def merge(self, other: Self) -> Self:
+        sizes = map(_united_size, self.levels, other.levels)
+        check_size(len(self.classes), sum(sizes))
         tables = (zip(x.levels, x.counts, strict=True) for x in (self, other))
         levels, counts = zip(*map(merge_labelled, *tables), strict=True)
         if self._numbered and other._numbered:
@@ -85,22 +124,37 @@ class Categorical(Likelihood):
     def _numbered(self) -> bool:
         return isinstance(self.levels[0], range)
 
+    def warn_of_idle_columns(self) -> None:
+        totals = [counts.sum(axis=0) for counts in self.counts]
+        seen, lone, rows = np.transpose([((x > 0).sum(), (x == 1).sum(), x.sum()) for x in totals])
+        warn_idle(self.columns, seen < 2, "there are no two different values")
+        reason = "most values occur once, as identifiers and measurements do, so are no categories"
+        warn_idle(self.columns, (lone > rows / 2) & (lone > 3), reason)
+
     @cached_property
-    def _positions(self) -> list[dict[Hashable, int]]:
-        # By text too: a column can be read as numbers from one file and as text from the next.
-        return [
-            {form: i for write in (str, lambda x: x) for i, form in enumerate(map(write, labels))}
-            for labels in self.levels
-        ]
+    def _finders(self) -> list[_Levels]:
+        return list(map(_Levels, self.columns, self.levels))
 
     def read(self, x: Features) -> Array:
         if self._numbered and (codes := _codes(x, self.columns)) is not None:
+            for j in tallies.unknown_columns(codes, self._table[0]):
+                self._warn_of_unknown(j, x)
             return codes
         codes = np.empty((len(x), len(self.columns)), dtype=np.int32, order="F")
-        for j, (column, position) in enumerate(zip(self.columns, self._positions, strict=True)):
-            found, labels = factorize(x.column(column))
-            codes[:, j] = recode(found, (position.get(v, position.get(str(v), -1)) for v in labels))
+        for j, levels in enumerate(self._finders):
+            found, labels = x.distinct(levels.column)
+            codes[:, j] = recode(found, map(levels.position, labels))
+            if codes[:, j].max() < 0 <= found.max():
+                self._warn_of_unknown(j, x)
         return codes
+
+    def _warn_of_unknown(self, j: int, x: Features) -> None:
+        found, labels = x.distinct(self.columns[j])
+        asked = listing((repr(labels[i]) for i in np.unique(found[found >= 0])), 3)
+        warn(
+            f"Column {self.columns[j]!r} counts for nothing: no value asked ({asked}) is among "
+            f"those of training ({listing(map(repr, self.levels[j]), 5)})."
+        )
 
     @cached_property
     def log_prob(self) -> list[Array]:
@@ -135,14 +189,20 @@ class Categorical(Likelihood):
                 yield j, storable(f"p_{column}"), self.counts[j], coords
 
     def parts(self) -> list[Part]:
-        alpha = self._proper_alpha
-        return [DirichletUpdate(name, alpha, *rest) for _, name, *rest in self._variables()]  # type: ignore[arg-type]
+        return [
+            DirichletUpdate(name, self._proper_alpha, counts, coords, log_orderings(counts))
+            for _, name, counts, coords in self._variables()
+        ]
 
-    def add_to_pymc(self) -> None:
+    def add_to_pymc(self, taken: Container[str]) -> None:
         from bayesppl.ppl import builders
 
         for _, name, counts, coords in self._variables():
-            builders.add_multinomial(name, self._proper_alpha, counts, coords)
+            builders.add_multinomial(name, self._proper_alpha, counts, coords, taken)
+
+    @property
+    def names_from_columns(self) -> list[str]:
+        return [name for _, name, _, _ in self._variables()]
 
     def prior(self) -> str:
         return f"Dirichlet({self._alpha_text}) on categorical columns"

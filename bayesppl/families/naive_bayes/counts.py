@@ -1,6 +1,6 @@
 """Columns of counts and flags: Bernoulli, Poisson, multinomial, and the words of a text."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,12 +12,21 @@ from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, storable
 from bayesppl.core.parts import Draws, Part
 from bayesppl.engines import tallies
-from bayesppl.engines.conjugate import DirichletUpdate, beta_update, gamma_update
+from bayesppl.engines.conjugate import (
+    DirichletUpdate,
+    beta_update,
+    gamma_update,
+    log_choose,
+    log_orderings,
+)
 from bayesppl.families.naive_bayes.categorical import merge_labelled
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
+from bayesppl.families.naive_bayes.notices import warn, warn_idle
+from bayesppl.families.naive_bayes.words import are_phrases, word_counts
 
 TABLE_ENTRIES = 2**16  # of log Gamma values kept for small counts
+FEWEST_WORDS = 1000  # so many flags are a vocabulary, in which unused words are usual
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +129,20 @@ class Linear(Likelihood):
         return 0
 
     def scores_given(self, draws: Draws, x: Any) -> Array:
-        amounts, blank = self._amounts(x.toarray() if sparse.issparse(x) else x)
+        if sparse.issparse(x):
+            values, missing = self._amounts(x.data) if x.nnz else (x.data, None)
+            amounts = sparse.csr_array((values, x.indices, x.indptr), x.shape)
+            if missing is not None:
+                missing = sparse.csr_array((missing * 1.0, x.indices, x.indptr), x.shape)
+        else:
+            amounts, missing = self._amounts(x)
         slope, intercept = self._line_given(draws)
-        scores = slope @ amounts.T
+        scores = amounts @ slope.reshape(-1, x.shape[1]).T
         if intercept is not None:
-            scores += intercept @ (np.ones(amounts.shape) if blank is None else ~blank).T
-        return scores.swapaxes(1, 2)
+            scores += intercept.sum(axis=-1).ravel()
+            if missing is not None:
+                scores -= missing @ intercept.reshape(-1, x.shape[1]).T
+        return scores.reshape(-1, *slope.shape[:2]).swapaxes(0, 1)
 
 
 def _rising_table(base: Array, entries: int) -> tuple[Array, Array]:
@@ -146,7 +163,7 @@ class Bernoulli(Linear):
 
     @classmethod
     def _values(cls, x: Features, columns: Columns, settings: Settings) -> Any:
-        matrix = x.numbers(columns)
+        matrix = x.numbers(columns, flags=True)
         if settings.binarize is None:
             values = matrix.data if sparse.issparse(matrix) else matrix
             odd = (values != 0) & (values != 1) & (values == values)
@@ -158,6 +175,14 @@ class Bernoulli(Linear):
     @classmethod
     def _threshold(cls, settings: Settings) -> float:
         return float(settings.binarize or 0)
+
+    def warn_of_idle_columns(self) -> None:
+        present, rows = self.sums.sum(axis=0), self.rows.sum(axis=0)
+        threshold = f"the threshold binarize={self._threshold(self.settings):g}"
+        always = (present > 0) & (present >= rows * (1 - 1e-12))
+        warn_idle(self.columns, always, f"every value is above {threshold}, so counts as present")
+        if len(self.columns) < FEWEST_WORDS or not present.any():
+            warn_idle(self.columns, present == 0, f"no value is above {threshold}")
 
     @cached_property
     def log_prob(self) -> Array:
@@ -176,10 +201,11 @@ class Bernoulli(Linear):
         return _log(draws["presence"]) - absent, absent
 
     def parts(self) -> list[Part]:
-        alpha = self._proper_alpha
-        return [beta_update("presence", alpha, alpha, self.sums, self._absences, self._coords())]
+        alpha, counts = self._proper_alpha, (self.sums, self._absences)
+        orderings = log_choose(self.sums + self._absences, self.sums).sum()
+        return [beta_update("presence", alpha, alpha, *counts, self._coords(), orderings)]
 
-    def add_to_pymc(self) -> None:
+    def add_to_pymc(self, taken: Container[str]) -> None:
         from bayesppl.ppl import builders
 
         prior = (self._proper_alpha, self._proper_alpha)
@@ -214,6 +240,13 @@ class Counted(Linear):
 class Poisson(Counted):
     kind = "poisson"
 
+    def warn_of_idle_columns(self) -> None:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            means = self.sums / self.rows
+        differ = np.fmax.reduce(means) > np.fmin.reduce(means)
+        if len(self.columns) < FEWEST_WORDS or not differ.any():
+            warn_idle(self.columns, ~differ, "no class has another mean than the rest")
+
     @cached_property
     def _prior_rate(self) -> Array:
         """Such that the prior's mean is the column's mean over all classes."""
@@ -238,9 +271,11 @@ class Poisson(Counted):
         return self._proper_alpha + np.zeros(self.sums.shape), self._proper_alpha * self._prior_rate
 
     def parts(self) -> list[Part]:
-        return [gamma_update("rate", *self._prior, self.sums, self.rows, self._coords())]
+        events, exposure = self.sums, self.rows
+        constant = np.sum(special.xlogy(events, exposure) - special.gammaln(events + 1))
+        return [gamma_update("rate", *self._prior, events, exposure, self._coords(), constant)]
 
-    def add_to_pymc(self) -> None:
+    def add_to_pymc(self, taken: Container[str]) -> None:
         from bayesppl.ppl import builders
 
         builders.add_poisson("rate", self._prior, self.sums, self.rows, self._coords())
@@ -252,6 +287,11 @@ class Poisson(Counted):
 @dataclass(frozen=True, eq=False)
 class Multinomial(Counted):
     kind = "multinomial"
+
+    def warn_of_idle_columns(self) -> None:
+        if np.count_nonzero(self.sums.any(axis=0)) < 2:
+            reason = "shares need counts in two multinomial columns. A lone count is 'poisson'"
+            warn_idle(self.columns, np.ones(len(self.columns), dtype=bool), reason)
 
     @property
     def _name(self) -> str:
@@ -298,12 +338,13 @@ class Multinomial(Counted):
         return _log(draws[self._name]), None
 
     def parts(self) -> list[Part]:
-        return [DirichletUpdate(self._name, self._proper_alpha, self.sums, self._axes)]
+        orderings = log_orderings(self.sums)
+        return [DirichletUpdate(self._name, self._proper_alpha, self.sums, self._axes, orderings)]
 
-    def add_to_pymc(self) -> None:
+    def add_to_pymc(self, taken: Container[str]) -> None:
         from bayesppl.ppl import builders
 
-        builders.add_multinomial(self._name, self._proper_alpha, self.sums, self._axes)
+        builders.add_multinomial(self._name, self._proper_alpha, self.sums, self._axes, taken)
 
     def prior(self) -> str:
         return f"Dirichlet({self._alpha_text}) on {self.kind} columns"
@@ -316,23 +357,12 @@ class Text(Multinomial):
     kind = "text"
     vocabulary: Columns
 
-    @staticmethod
-    def _word_counts(x: Features, column: Hashable, position: Any) -> Any:
-        """A CSR matrix. `position(word)` gives a word's column, or None to skip it."""
-        import pandas as pd
-        from sklearn.feature_extraction.text import CountVectorizer
-
-        tokenise = CountVectorizer().build_analyzer()
-        indices, starts = [], [0]
-        for text in pd.Series(x.column(column)).astype(object).fillna("").tolist():
-            indices += [j for j in map(position, tokenise(str(text))) if j is not None]
-            starts.append(len(indices))
-        return np.ones(len(indices)), np.array(indices, dtype=np.int32), starts
-
     @classmethod
     def count(cls, x: Features, rows: Labelled, columns: Columns, settings: Settings) -> Self:
         seen: dict[str, int] = {}
-        entries = cls._word_counts(x, columns[0], lambda word: seen.setdefault(word, len(seen)))
+        entries = word_counts(
+            x.column(columns[0]), settings.tokenizer, lambda word: seen.setdefault(word, len(seen))
+        )
         sums, _ = cls._tally(sparse.csr_array(entries, shape=(len(x), len(seen))), rows, settings)
         vocabulary, sums = merge_labelled((tuple(seen), sums))
         return cls(columns, rows.classes, settings, sums, rows.totals, vocabulary)
@@ -341,16 +371,28 @@ class Text(Multinomial):
         vocabulary, sums = merge_labelled(*((x.vocabulary, x.sums) for x in (self, other)))
         return replace(self, sums=sums, rows=self.rows + other.rows, vocabulary=vocabulary)
 
+    def warn_of_idle_columns(self) -> None:
+        if len(self.vocabulary) < 2:
+            warn_idle(self.columns, np.ones(1, dtype=bool), "it holds fewer than two words")
+        elif self.settings.tokenizer is None and are_phrases(self.vocabulary):
+            warn(
+                f"Column {self.columns[0]!r} is written without spaces, so whole phrases count as "
+                "words: pass a tokenizer, or put spaces between the words."
+            )
+
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
         if not self.vocabulary:
-            raise BayesPPLError(f"Column {self.columns[0]!r} held no words of two letters or more.")
+            raise BayesPPLError(f"Column {self.columns[0]!r} held no words in training.")
         return {word: j for j, word in enumerate(self.vocabulary)}
 
     def read(self, x: Features) -> Any:
-        entries = self._word_counts(x, self.columns[0], self._positions.get)
+        column = x.column(self.columns[0])
+        entries = word_counts(column, self.settings.tokenizer, self._positions.get)
         counts = sparse.csr_array(entries, shape=(len(x), len(self.vocabulary)))
         counts.sum_duplicates()
+        if not counts.nnz and x.distinct(self.columns[0]).labels:
+            warn(f"Column {self.columns[0]!r} counts for nothing: no word asked was in training.")
         return counts
 
     @property
@@ -360,6 +402,10 @@ class Text(Multinomial):
     @property
     def _name(self) -> str:
         return storable(f"p_{self.columns[0]}")
+
+    @property
+    def names_from_columns(self) -> list[str]:
+        return [self._name]
 
     @property
     def _axes(self) -> Coords:

@@ -1,12 +1,13 @@
 """The scikit-learn estimator."""
 
 import operator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from bayesppl.core.errors import BayesPPLError
@@ -19,6 +20,7 @@ from bayesppl.core.inputs import (
     as_size,
     as_weights,
 )
+from bayesppl.core.memory import check_memory
 from bayesppl.core.posterior import Posterior
 from bayesppl.display.numbers import level, listing
 from bayesppl.display.tables import plain_text
@@ -26,8 +28,8 @@ from bayesppl.engines import tallies
 from bayesppl.families.groups import normal_prior
 from bayesppl.families.model import Model
 from bayesppl.families.naive_bayes.attributes import FittedAttributes
-from bayesppl.families.naive_bayes.features import Features
-from bayesppl.families.naive_bayes.fitted import Fitted, Layout
+from bayesppl.families.naive_bayes.features import Columns, Features
+from bayesppl.families.naive_bayes.fitted import Fitted, Layout, named_kinds, rows_of
 from bayesppl.families.naive_bayes.labels import Labels, class_array
 from bayesppl.families.naive_bayes.likelihood import Settings
 from bayesppl.families.naive_bayes.uncertainty import (
@@ -36,24 +38,29 @@ from bayesppl.families.naive_bayes.uncertainty import (
     weigh,
     with_class_odds,
 )
+from bayesppl.families.naive_bayes.words import Tokenizer
 from bayesppl.io.frames import ordered
 from bayesppl.io.partitions import fold, is_dask, stand_in
 
 if TYPE_CHECKING:
     from bayesppl.validation.result import Validation
 
+KIND_ROWS = 1000  # of a Dask frame, from which its columns' kinds are decided
+
 
 class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
     """Naive Bayes with a likelihood for each column. Blanks are marginalised out.
 
     `features` is one kind for all columns, or a kind for some of them by name: "gaussian",
-    "bernoulli", "categorical", "multinomial", "poisson" or "text". The rest go by dtype.
+    "bernoulli", "categorical", "multinomial", "poisson" or "text". The rest go by what they hold.
     `estimate="plugin"` scores with point estimates; "predictive" integrates the parameters out.
     `alpha` is the pseudo-count of every kind but the Gaussian, whose prior is `gaussian_prior`:
     (mean, strength, shape, scale), or by default a weak one scaled to the data.
+    `tokenizer` splits a text, already in lower case, into a list of words.
     """
 
     _ordinal = False
+    tokenizer: Tokenizer | None = None
 
     def __init__(
         self,
@@ -66,6 +73,7 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         var_smoothing: float = 1e-9,
         gaussian_prior: Any = None,
         binarize: float | None = 0.0,
+        tokenizer: Tokenizer | None = None,
     ) -> None:
         self.features = features
         self.estimate = estimate
@@ -75,6 +83,7 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         self.var_smoothing = var_smoothing
         self.gaussian_prior = gaussian_prior
         self.binarize = binarize
+        self.tokenizer = tokenizer
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -95,10 +104,13 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         return self._keep(self._count(X, y, sample_weight, None, None))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Count more rows. `classes` is needed only if the first batch lacks some."""
+        """Count more rows. `classes` is needed only if the first batch lacks some.
+
+        Priors that `set_params` has changed since then apply to all the rows counted.
+        """
         if not self.__sklearn_is_fitted__():
             return self._keep(self._count(X, y, sample_weight, classes, None))
-        before = self._fitted
+        before = self._fitted.under(self._current_layout())
         if classes is not None and ordered(classes) != tuple(self.classes_.tolist()):
             raise BayesPPLError(f"classes is {classes}, not the same as before: {self.classes_}.")
         return self._keep(before.merge(self._count(X, y, sample_weight, None, before.layout)))
@@ -117,39 +129,68 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
             raise BayesPPLError("With a Dask X, y and sample_weight must be Dask collections too.")
         if layout is None:
             found = fold(_distinct_labels, operator.or_, y) if classes is None else classes
-            layout = self._layout(Features.of(stand_in(X)), found, y.dtype)
-        return fold(partial(_count_partition, layout, name), Fitted.merge, *given)
+            layout = self._layout(Features.of(_first_rows(X, self.features)), found, y.dtype)
+        return fold(partial(_count_partition, layout, name), Fitted.merge, *given).under(layout)
 
     def _keep(self, fitted: Fitted) -> Self:
         if not fitted.class_counts.any():
             raise BayesPPLError("Every sample weight is zero; at least one must be non-zero.")
+        fitted.warn_of_idle_columns()
         self._state = fitted
         self.classes_ = fitted.layout.classes
         self.n_features_in_ = len(fitted.layout.columns)
         return self
 
     def _layout(self, x: Features, labels: Any, dtype: Any) -> Layout:
-        self._predictive()
         classes = class_array(labels, dtype)
-        groups = Layout.group(x, self.features)
+        groups = Layout.group(x, self.features, len(classes))
+        settings = self._settings(len(x.columns), groups)
+        return Layout(x.columns, x.named, groups, classes, settings, self._fixed_shares(classes))
+
+    def _current_layout(self) -> Layout:
+        """The fitted layout under today's parameters. What changes the counting is refused."""
+        layout = self._fitted.layout
+        settings, old = self._settings(len(layout.columns), layout.groups), layout.settings
+        kinds = {kind for kind, _ in layout.groups}
+        named = named_kinds(self.features, layout.columns)
+        changes = {
+            "features": kinds != {self.features}
+            if isinstance(self.features, str)
+            else bool(named) and not named.items() <= self.kinds_.items(),
+            "binarize": "bernoulli" in kinds and (settings.binarize or 0) != (old.binarize or 0),
+            "tokenizer": "text" in kinds and settings.tokenizer != old.tokenizer,
+        }
+        if changed := [name for name, differs in changes.items() if differs]:
+            raise BayesPPLError(
+                f"The rows so far were counted under another value of {listing(changed)}: "
+                "call fit to start again, or set it back."
+            )
+        return replace(layout, settings=settings, fixed_shares=self._fixed_shares(layout.classes))
+
+    def _settings(self, columns: int, groups: tuple[tuple[str, Columns], ...]) -> Settings:
+        self._predictive()
+        if not (self.tokenizer is None or callable(self.tokenizer)):
+            raise BayesPPLError(
+                f"tokenizer is {self.tokenizer!r}, but must be a function such as str.split."
+            )
         alpha = as_weights(self.alpha, "alpha")
         per_feature = len(groups) == 1 and groups[0][0] in ("multinomial", "bernoulli", "poisson")
-        if alpha.ndim and not (per_feature and alpha.shape == (len(x.columns),)):
+        if alpha.ndim and not (per_feature and alpha.shape == (columns,)):
             raise BayesPPLError(
                 f"alpha has shape {alpha.shape}. Give one number or, if the columns are all of "
-                f"one counting kind, one for each of the {len(x.columns)}."
+                f"one counting kind, one for each of the {columns}."
             )
-        settings = Settings(
+        return Settings(
             alpha=alpha,
             var_smoothing=float(as_weights(self.var_smoothing, "var_smoothing")),
             gaussian_prior=None
             if self.gaussian_prior is None
             else normal_prior(self.gaussian_prior),
             binarize=None if self.binarize is None else float(as_finite(self.binarize, "binarize")),
-            min_categories=self._min_categories(len(x.columns)),
+            min_categories=self._min_categories(columns),
             ordinal=self._ordinal,
+            tokenizer=self.tokenizer,
         )
-        return Layout(x.columns, x.named, groups, classes, settings, self._fixed_shares(classes))
 
     def _min_categories(self, columns: int) -> Array | None:
         return None
@@ -159,8 +200,8 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         if given is None:
             return None if self.fit_prior else np.full(len(classes), 1 / len(classes))
         if hasattr(given, "keys"):
-            for label in (label for label in classes.tolist() if label not in given):
-                raise BayesPPLError(f"The class prior gives nothing for the class {label!r}.")
+            if left_out := [label for label in classes.tolist() if label not in given]:
+                raise BayesPPLError(f"The class prior gives nothing for the class {left_out[0]!r}.")
             given = [given[label] for label in classes.tolist()]
         shares = as_weights(given, "the class prior")
         if shares.shape != classes.shape or abs(shares.sum() - 1) > 1e-3:
@@ -174,27 +215,39 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         layout = self._fitted.layout
         return Features.of(X).like(layout.columns, layout.named, type(self).__name__)
 
+    def _score_table(self, X: Any, finish: Callable[[Array, int], None] | None = None) -> Array:
+        """The scores of all rows. `finish` changes each batch in place, given its first row."""
+        fitted, x, predictive = self._fitted, self._features(X), self._predictive()
+        shape = len(x), len(fitted.class_counts)
+        check_memory(8 * shape[0] * shape[1], f"{shape[0]:,} rows of {shape[1]:,} classes")
+        encoded, table = fitted.read(x), np.empty(shape)
+        for rows in fitted.batches(shape[0]):
+            scores = fitted.scores(rows_of(encoded, rows), predictive, out=table[rows])
+            if finish:
+                finish(scores, rows.start)
+        return table
+
     def predict_joint_log_proba(self, X: Any) -> Array:
         """log P(class, row), less terms that are the same for every class."""
-        return self._fitted.scores(self._features(X), self._predictive())
-
-    def _relative_scores(self, X: Any) -> Array:
-        scores = self.predict_joint_log_proba(X)
-        if (row := tallies.subtract_best(scores)) >= 0:
-            raise BayesPPLError(f"Row {row} is too far from every class to be scored.")
-        return scores
+        return self._score_table(X)
 
     def predict(self, X: Any) -> Array:
-        best = self._relative_scores(X).argmax(axis=1)
+        """The most probable class of each row."""
+        fitted, x, predictive = self._fitted, self._features(X), self._predictive()
+        encoded, best = fitted.read(x), np.empty(len(x), dtype=np.intp)
+        for rows in fitted.batches(len(x)):
+            scores = fitted.scores(rows_of(encoded, rows), predictive)
+            _subtract_best(scores, rows.start)
+            scores.argmax(axis=1, out=best[rows])
         return self.classes_[best]
 
     def predict_log_proba(self, X: Any) -> Array:
-        return special.log_softmax(self._relative_scores(X), axis=1)
+        """log P(class | row), shaped (row, class)."""
+        return self._score_table(X, _to_log_probabilities)
 
     def predict_proba(self, X: Any) -> Array:
-        scores = self._relative_scores(X)
-        tallies.normalise_rows(np.exp(scores, out=scores))
-        return scores
+        """P(class | row), shaped (row, class)."""
+        return self._score_table(X, _to_probabilities)
 
     def predict_interval(
         self, X: Any, prob: float = 0.95, *, draws: int = 2000, random_seed: Seed = 0
@@ -221,8 +274,8 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         """Each feature's weight of evidence in a row: by default, best class against next best."""
         if isinstance(row, pd.Series):
             row = row.to_dict()
-        elif isinstance(row, np.ndarray | list | tuple) and np.ndim(row) == 1:
-            row = row if isinstance(row[0], dict) else [list(row)]
+        elif isinstance(row, np.ndarray | list | tuple) and len(row):
+            row = [list(row)] if pd.api.types.is_scalar(row[0]) else row
         self._predictive()
         return weigh(self._fitted, self._features(row), self.estimate, label, against)
 
@@ -246,6 +299,36 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
     def to_pymc(self) -> Any:
         """The same model on the sufficient statistics, so its size does not grow with the rows."""
         return self._fitted.to_pymc()
+
+
+def _subtract_best(scores: Array, first_row: int) -> None:
+    if (row := tallies.subtract_best(scores)) >= 0:
+        raise BayesPPLError(f"Row {first_row + row} is too far from every class to be scored.")
+
+
+def _to_probabilities(scores: Array, first_row: int) -> None:
+    _subtract_best(scores, first_row)
+    tallies.normalise_rows(np.exp(scores, out=scores))
+
+
+def _to_log_probabilities(scores: Array, first_row: int) -> None:
+    _subtract_best(scores, first_row)
+    scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
+
+
+def _first_rows(X: Any, features: object) -> Any:
+    """Rows of a Dask collection that show its columns' kinds: real ones, if dtypes do not."""
+    made_up = stand_in(X)
+    if isinstance(features, str) or not isinstance(made_up, pd.DataFrame):
+        return made_up
+    found: list[pd.DataFrame] = []
+    if any(dtype.kind == "O" for dtype in made_up.dtypes):
+        for partition in X.partitions:
+            found.append(partition.map_partitions(pd.DataFrame.head, KIND_ROWS).compute())
+            if sum(map(len, found)) >= KIND_ROWS:
+                break
+    filled = [rows for rows in found if len(rows)]
+    return pd.concat(filled) if filled else made_up
 
 
 def _distinct_labels(y: Any) -> set[Any]:

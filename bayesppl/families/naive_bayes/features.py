@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Real
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NoReturn
 
 import narwhals as nw
@@ -15,21 +15,29 @@ from sklearn.utils import check_array
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
 from bayesppl.display.numbers import listing
+from bayesppl.families.naive_bayes.notices import warn
+from bayesppl.io.columns import (
+    ROW_NUMBERS,
+    Distinct,
+    UnclearKind,
+    kind_of,
+    numbers_the_rows,
+    parse_flags,
+    parse_numbers,
+    require_single_values,
+    without_missing_marks,
+)
 from bayesppl.io.frames import as_frame
 
-Columns = tuple[Hashable, ...]
-_KINDS = {
-    "b": "bernoulli",
-    **dict.fromkeys("iuf", "gaussian"),
-    **dict.fromkeys("OUS", "categorical"),
-}
+Columns = Sequence[Hashable]
 
 
 @dataclass(frozen=True)
 class Features:
     data: Any  # a matrix of numbers, dense or CSR, or a pandas frame
-    columns: Sequence[Hashable]
+    columns: Columns
     named: bool
+    _distinct: dict[Hashable, Distinct] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, x: Any) -> "Features":
@@ -46,14 +54,18 @@ class Features:
                 raise BayesPPLError(f"X is empty: it has shape {frame.shape}.")
             return cls(frame, tuple(frame.columns.tolist()), named=True)
         if not (sparse.issparse(x) and x.format == "csr" and x.ndim == 2 and min(x.shape)):
-            if isinstance(x, list) and np.asarray(x[:1]).dtype.kind == "U":
-                x = np.array(x, dtype=object)  # or numbers beside the text would become text
-            x = x.astype(float).filled(np.nan) if np.ma.isMA(x) else x
             try:
+                if isinstance(x, list | tuple) and np.asarray(x[:1]).dtype.kind == "U":
+                    x = np.array(x, dtype=object)  # or numbers beside the text would become text
+                x = x.astype(float).filled(np.nan) if np.ma.isMA(x) else x
                 x = check_array(x, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-            except ValueError as error:
-                raise BayesPPLError(str(error)) from None
-        if x.dtype.kind in "OUS":
+            except (ValueError, TypeError) as error:
+                raise BayesPPLError(f"X is not a table of single values. {error}") from None
+        if x.dtype.kind == "V":
+            raise BayesPPLError("X is a structured array: pass pandas.DataFrame(X.ravel()).")
+        if x.dtype.kind == "c":
+            raise BayesPPLError("Complex data not supported: split it into real columns.")
+        if x.dtype.kind not in "biuf":
             return cls(pd.DataFrame(x).infer_objects(), range(x.shape[1]), named=False)
         if x.dtype.char in "eg":  # Numba has no half or extended floats
             x = x.astype(float)
@@ -70,7 +82,7 @@ class Features:
         data = self.data.iloc[index] if self.is_frame else self.data[index]
         return Features(data, self.columns, self.named)
 
-    def like(self, columns: Sequence[Hashable], named: bool, model: str) -> "Features":
+    def like(self, columns: Columns, named: bool, model: str) -> "Features":
         """Matched to the columns of a fitted model: by name where both have names."""
         if self.named and named:
             if self.columns != columns and (missing := set(columns) - set(self.columns)):
@@ -84,18 +96,43 @@ class Features:
                 f"X has {len(self.columns)} features, but {model} is expecting {len(columns)} "
                 "features as input."
             )
+        if self.columns == columns:
+            return self
         data = self.data.set_axis(list(columns), axis=1) if self.is_frame else self.data
         return Features(data, columns, named)
 
-    def default_kinds(self) -> list[str]:
+    @property
+    def matrix_kind(self) -> str:
+        """The default kind of every column, where they are not a frame's."""
         if sparse.issparse(self.data):
-            return ["multinomial"] * len(self.columns)
-        if not self.is_frame:
-            return [_KINDS[self.data.dtype.kind]] * len(self.columns)
-        return [_default_kind(column) for _, column in self.data.items()]
+            return "multinomial"
+        return "bernoulli" if self.data.dtype.kind == "b" else "gaussian"
 
-    def column(self, name: Hashable) -> Any:
-        return self.data[name] if self.is_frame else self.dense((name,))[:, 0]
+    def kinds(self, named: Mapping[Hashable, str]) -> list[str]:
+        """Each column's kind: as it is named, or else by what it holds."""
+        if not self.is_frame:
+            return [named.get(name, self.matrix_kind) for name in self.columns]
+        return [named.get(name) or self._kind(name, x) for name, x in self.data.items()]
+
+    def _kind(self, name: Hashable, column: pd.Series) -> str:
+        try:
+            kind = kind_of(column, partial(self.distinct, name))
+        except UnclearKind as error:
+            raise UnclearKind(f"{error}, as in features={{{name!r}: 'categorical'}}.") from None
+        if numbers_the_rows(column):
+            warn(f"{ROW_NUMBERS.format(name)} in features.")
+        return kind
+
+    def column(self, name: Hashable) -> pd.Series:
+        return self.data[name] if self.is_frame else pd.Series(self.dense((name,))[:, 0], name=name)
+
+    def distinct(self, name: Hashable) -> Distinct:
+        if name not in self._distinct:
+            codes, labels = Distinct.of(self.column(name))
+            # Every column's codes are held at once, so in as few bytes as they need.
+            narrow = codes.astype(np.min_scalar_type(-len(labels) - 2))
+            self._distinct[name] = Distinct(narrow, labels)
+        return self._distinct[name]
 
     def dense(self, columns: Columns, least: float = -np.inf) -> Array:
         if sparse.issparse(self.data):
@@ -105,11 +142,14 @@ class Features:
             )
         return self.numbers(columns, least)
 
-    def numbers(self, columns: Columns, least: float = -np.inf) -> Any:
-        """These columns as a matrix, with NaN for blanks. Infinities are refused."""
+    def numbers(self, columns: Columns, least: float = -np.inf, *, flags: bool = False) -> Any:
+        """These columns as a matrix, with NaN for missing values. Infinities are refused.
+
+        With `flags`, yes and no are numbers too.
+        """
         whole = len(columns) == len(self.columns) and (not self.is_frame or columns == self.columns)
         if self.is_frame:
-            x = self._frame_numbers(self.data if whole else self.data[list(columns)])
+            x = _frame_numbers(self.data if whole else self.data[list(columns)], flags)
         elif whole:
             x = self.data
         else:
@@ -121,23 +161,6 @@ class Features:
         if not _plainly_fine(values, least):
             self.refuse(x, np.isinf(values), columns, "a finite number or a blank")
             self.refuse(x, values < least, columns, "a count. Negative values in data are refused")
-        return x
-
-    def _frame_numbers(self, frame: pd.DataFrame) -> Array:
-        x = frame.to_numpy()
-        if x.dtype.char in "dfli":
-            return x
-        x = np.empty(frame.shape, order="F")
-        for j, (name, column) in enumerate(frame.items()):
-            if column.dtype.kind not in "biuf":
-                filled = column.notna() & (column.astype(str).str.strip() != "")
-                numbers = pd.to_numeric(column.astype(object), errors="coerce")
-                for row in np.flatnonzero(filled & numbers.isna())[:1]:
-                    if not isinstance(column.iloc[row], str):
-                        float(column.iloc[row])  # a TypeError, as scikit-learn expects
-                    _refuse(name, row, repr(column.iloc[row]), "a number, for its kind")
-                column = numbers
-            x[:, j] = column.to_numpy(dtype=float, na_value=np.nan)
         return x
 
     @staticmethod
@@ -162,13 +185,33 @@ def _plainly_fine(values: Array, least: float) -> bool:
     return values.view(bits).max(initial=0) < np.array(np.inf, values.dtype).view(bits)
 
 
-def _default_kind(column: pd.Series) -> str:
-    if column.dtype == object:  # as booleans with blanks are, and decimals
-        inferred = pd.api.types.infer_dtype(column)
-        if inferred.startswith("mixed") and column.map(lambda x: isinstance(x, Real)).mean() > 0.5:
-            return "gaussian"  # so that a stray text among numbers is refused
-        return {"boolean": "bernoulli", "decimal": "gaussian"}.get(inferred, "categorical")
-    return _KINDS.get(column.dtype.kind, str(column.dtype))
+def _frame_numbers(frame: pd.DataFrame, flags: bool) -> Array:
+    x = frame.to_numpy()
+    if x.dtype.char in "dfli":
+        return x
+    x = np.empty(frame.shape, order="F")
+    for j, (name, column) in enumerate(frame.items()):
+        try:
+            x[:, j] = _column_numbers(column, flags).to_numpy(dtype=float, na_value=np.nan)
+        except OverflowError:
+            raise BayesPPLError(f"Column {name!r} holds a number too large for a float.") from None
+    return x
+
+
+def _column_numbers(column: pd.Series, flags: bool) -> pd.Series:
+    if column.dtype.kind in "biuf":
+        return column
+    cells = column.astype(object).reset_index(drop=True)
+    if pd.api.types.infer_dtype(cells) in ("floating", "integer", "mixed-integer-float", "boolean"):
+        return cells.mask(cells.isna(), np.nan)
+    require_single_values(cells)
+    text = without_missing_marks(cells.astype("string").str.strip())
+    numbers = parse_numbers(text)
+    numbers = numbers.fillna(parse_flags(text if flags else text[text.isin(["True", "False"])]))
+    if len(bad := cells[text.notna() & numbers.isna()]):
+        rule = "a number or a missing value (None or NaN), unless features names another kind"
+        _refuse(column.name, bad.index[0], repr(bad.iloc[0]), rule)
+    return numbers
 
 
 def _without_duplicates(x: Any) -> Any:

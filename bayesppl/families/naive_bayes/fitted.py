@@ -1,6 +1,6 @@
 """A fitted classifier as immutable counts: one value to merge, to score with, and to verify."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,16 +11,47 @@ from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, as_weights
 from bayesppl.core.parts import Draws
 from bayesppl.core.posterior import Posterior
-from bayesppl.engines.conjugate import DirichletUpdate
+from bayesppl.engines.conjugate import DirichletUpdate, log_orderings
 from bayesppl.families.naive_bayes.categorical import Categorical
 from bayesppl.families.naive_bayes.counts import Bernoulli, Multinomial, Poisson, Text
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.gaussian import Gaussian
 from bayesppl.families.naive_bayes.labels import Labels
-from bayesppl.families.naive_bayes.likelihood import NEAR_ZERO, Labelled, Likelihood, Settings
+from bayesppl.families.naive_bayes.likelihood import (
+    NEAR_ZERO,
+    Labelled,
+    Likelihood,
+    Settings,
+    check_size,
+)
 
 KINDS = {kind.kind: kind for kind in (Gaussian, Bernoulli, Categorical, Multinomial, Poisson, Text)}
 CLASS_ALPHA = 1.0
+MOST_SCORES = 2**24  # rows × classes worked on at once; more are split into batches
+BATCH_SCORES = 2**19  # which stay in cache
+
+
+def named_kinds(features: object, columns: Columns) -> Mapping[Hashable, str]:
+    """The kinds that `features` gives by column, if it is not one kind for all."""
+    if isinstance(features, str) and features not in KINDS:
+        raise unknown("kind", features, KINDS)
+    if isinstance(features, str | None):
+        return {}
+    if not isinstance(features, Mapping):
+        raise BayesPPLError(f"features is {features!r}; give a kind, or kinds by column.")
+    known = columns if isinstance(columns, range) else set(columns)
+    for column, kind in features.items():
+        if column not in known:
+            raise unknown("column", column, columns, "in features")
+        if not isinstance(kind, str) or kind not in KINDS:
+            raise unknown("kind", kind, KINDS, f"for column {column!r}")
+    return features
+
+
+def rows_of(encoded: Sequence[Any], rows: slice) -> Sequence[Any]:
+    """Some of the rows that `Fitted.read` gave."""
+    whole = rows.start == 0 and rows.stop >= encoded[0].shape[0]  # a sparse slice is a copy
+    return encoded if whole else [x[rows] for x in encoded]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,28 +66,22 @@ class Layout:
     fixed_shares: Array | None
 
     @staticmethod
-    def group(x: Features, features: Any) -> tuple[tuple[str, Columns], ...]:
-        """The columns by kind: as `features` gives it, or else by dtype."""
+    def group(x: Features, features: object, classes: int) -> tuple[tuple[str, Columns], ...]:
+        """The columns by kind: as `features` gives it, or else by what they hold."""
+        named = named_kinds(features, x.columns)
+        if not x.is_frame:  # first, since a sparse matrix can have more columns than a list holds
+            check_size(classes, len(x.columns) - len(named))
+        by_kind: dict[str, Any] = {}
         if isinstance(features, str):
-            by_kind = {features: list(x.columns)}
+            by_kind[features] = x.columns
+        elif not x.is_frame and not named:
+            by_kind[x.matrix_kind] = x.columns
         else:
-            if not isinstance(features, Mapping | None):
-                raise BayesPPLError(f"features is {features!r}; give a kind, or kinds by column.")
-            kinds = dict(zip(x.columns, x.default_kinds(), strict=True))
-            for column in (features or {}).keys() - kinds.keys():
-                raise unknown("column", column, kinds, "in features")
-            by_kind = {}
-            for column, kind in {**kinds, **(features or {})}.items():
+            for column, kind in zip(x.columns, x.kinds(named), strict=True):
                 by_kind.setdefault(kind, []).append(column)
-        for kind in by_kind.keys() - KINDS.keys():
-            if kind not in (features.values() if isinstance(features, Mapping) else [features]):
-                raise BayesPPLError(
-                    f"Column {by_kind[kind][0]!r} has the dtype {kind}, which no kind suits: "
-                    "drop it, convert it, or name its kind in features."
-                )
-            raise unknown("kind", kind, KINDS, f"for column {by_kind[kind][0]!r}")
+            by_kind = {kind: tuple(columns) for kind, columns in by_kind.items()}
         texts = [("text", (column,)) for column in by_kind.pop("text", ())]
-        return (*((kind, tuple(columns)) for kind, columns in by_kind.items()), *texts)
+        return (*by_kind.items(), *texts)
 
     def count(self, x: Features, labels: Labels, weights: Any, model: str) -> "Fitted":
         x, (codes, found, _) = x.like(self.columns, self.named, model), labels
@@ -93,6 +118,16 @@ class Fitted:
         blocks = tuple(a.merge(b) for a, b in zip(self.blocks, other.blocks, strict=True))
         return Fitted(self.layout, self.class_counts + other.class_counts, blocks)
 
+    def under(self, layout: Layout) -> "Fitted":
+        """The same counts, under the priors of another layout."""
+        blocks = tuple(replace(block, settings=layout.settings) for block in self.blocks)
+        return Fitted(layout, self.class_counts, blocks)
+
+    def warn_of_idle_columns(self) -> None:
+        if np.count_nonzero(self.class_counts) > 1:
+            for block in self.blocks:
+                block.warn_of_idle_columns()
+
     def shares(self, predictive: bool) -> Array:
         if self.layout.fixed_shares is not None:
             return self.layout.fixed_shares
@@ -111,25 +146,31 @@ class Fitted:
         if settings.alpha.all():
             return None
         settings = replace(settings, alpha=settings.alpha + NEAR_ZERO**0.5)
-        return replace(self, blocks=tuple(replace(b, settings=settings) for b in self.blocks))
+        return self.under(replace(self.layout, settings=settings))
 
-    def scores(self, x: Features, predictive: bool) -> Array:
+    def batches(self, rows: int) -> Iterator[slice]:
+        """Runs of rows whose scores take little memory, however many classes there are."""
+        classes = len(self.class_counts)
+        step = rows if rows * classes <= MOST_SCORES else max(BATCH_SCORES // classes, 16)
+        return (slice(start, start + step) for start in range(0, rows, step))
+
+    def scores(self, encoded: Sequence[Any], predictive: bool, out: Array | None = None) -> Array:
         """log P(class, row), up to a constant of the row."""
-        scores = self._scores(x, predictive)
+        scores = self._scores(encoded, predictive, out)
         if other := self._less_near_zero:
             # The limit as alpha falls to 0: of the classes, those with the fewest unseen events
             # share all the probability. Two stand-ins for 0 differ by a step for each such event.
             possible = np.isfinite(self.log_shares[predictive])
-            steps = other._scores(x, predictive)[:, possible] - scores[:, possible]
+            steps = other._scores(encoded, predictive)[:, possible] - scores[:, possible]
             excluded = steps > steps.min(axis=1, keepdims=True) + 1e-3
             scores[:, possible] = np.where(excluded, -np.inf, scores[:, possible])
         return scores
 
-    def _scores(self, x: Features, predictive: bool) -> Array:
-        scores = np.empty((len(x), len(self.class_counts)))
+    def _scores(self, encoded: Sequence[Any], predictive: bool, out: Array | None = None) -> Array:
+        scores = np.empty((encoded[0].shape[0], len(self.class_counts))) if out is None else out
         scores[:] = self.log_shares[predictive]
-        for block in self.blocks:
-            block.add_scores(block.read(x), predictive, scores)
+        for block, x in zip(self.blocks, encoded, strict=True):
+            block.add_scores(x, predictive, scores)
         return scores
 
     def read(self, x: Features) -> list[Any]:
@@ -149,7 +190,7 @@ class Fitted:
         return self.layout.fixed_shares is None
 
     @property
-    def class_coords(self) -> dict[str, Columns]:
+    def class_coords(self) -> dict[str, tuple[Hashable, ...]]:
         return {"class": tuple(self.layout.classes.tolist())}
 
     def posterior(self) -> Posterior:
@@ -157,7 +198,8 @@ class Fitted:
         priors = list(dict.fromkeys(block.prior() for block in self.blocks))
         if self._learns_shares:
             counts, coords = self.class_counts, self.class_coords
-            parts.insert(0, DirichletUpdate("class_share", CLASS_ALPHA, counts, coords))
+            orderings = log_orderings(counts)
+            parts.insert(0, DirichletUpdate("class_share", CLASS_ALPHA, counts, coords, orderings))
             priors.insert(0, f"Dirichlet({CLASS_ALPHA:g}) on the class shares")
         return Posterior(tuple(parts), "; ".join(priors))
 
@@ -168,6 +210,7 @@ class Fitted:
             if self._learns_shares:
                 counts, coords = self.class_counts, self.class_coords
                 builders.add_multinomial("class_share", CLASS_ALPHA, counts, coords)
+            taken = {name for block in self.blocks for name in block.names_from_columns}
             for block in self.blocks:
-                block.add_to_pymc()
+                block.add_to_pymc(taken)
         return model

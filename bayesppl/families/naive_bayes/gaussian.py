@@ -1,58 +1,121 @@
 """Columns of measurements."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
 from bayesppl.core.parts import Draws, Part
 from bayesppl.engines import tallies
 from bayesppl.engines.conjugate import Moments, NormalPrior, NormalUpdate
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
+from bayesppl.families.naive_bayes.notices import warn_idle
 
 NAMES = ("mean", "variance")
+ROUNDING = 2 * np.finfo(float).eps  # an sd within this share of the mean is rounding error
+MOST_STRAYS = 8  # rows that differ, in a column that is otherwise constant
+
+
+class Repeats(NamedTuple):
+    """The distinct values of nearly constant columns, and their weights: NaN for other columns."""
+
+    values: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, x: Array, weights: Array, wanted: Array) -> "Repeats":
+        counts = np.repeat(np.where(wanted, 0, np.nan)[:, None], MOST_STRAYS + 1, axis=1)
+        found = cls(np.zeros(counts.shape), counts)
+        step = max(tallies.BLOCK_VALUES * 4 // x.shape[1], 64)
+        for start in range(0, len(x), step):
+            if np.isnan(counts[:, 0]).all():
+                break
+            block, own = x[start : start + step], weights[start : start + step, None]
+            tallies.count_repeats(block, np.broadcast_to(own, block.shape), *found)
+        return found
+
+    def merge(self, other: "Repeats") -> "Repeats":
+        found = Repeats(self.values.copy(), self.counts + 0 * other.counts)  # NaN in either stays
+        tallies.count_repeats(other.values.T, other.counts.T, *found)
+        return found
+
+    @property
+    def nearly_constant(self) -> Array:
+        return self.counts.max(axis=1) >= 0.8 * self.counts.sum(axis=1)
+
+
+def _varies(rows: Array, mean: Array, squares: Array) -> Array:
+    """Whether values differ by more than rounding."""
+    return np.sqrt(squares) > np.sqrt(rows) * ROUNDING * np.abs(mean)
 
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Likelihood):
     kind = "gaussian"
     moments: Moments
+    repeats: Repeats | None = None  # kept only while some class has not varied
 
     @classmethod
     def count(cls, x: Features, rows: Labelled, columns: Columns, settings: Settings) -> Self:
         shape = rows.check_size(len(columns))
         shift, sums = np.full(shape, np.nan), np.zeros((3, *shape))
-        for some, block in tallies.row_blocks(x.dense(columns)):
+        values = x.dense(columns)
+        for some, block in tallies.row_blocks(values):
             tallies.sum_moments(block, rows.y[some], rows.weights[some], shift, sums)
+        if not np.isfinite(sums[2]).all():
+            name = columns[np.isfinite(sums[2]).all(axis=0).argmin()]
+            raise BayesPPLError(f"Column {name!r} is too wide for a variance: use a larger unit.")
         offset = sums[1] / np.where(sums[0] > 0, sums[0], 1)
         squares = np.maximum(sums[2] - offset * sums[1], 0)
-        return cls(
-            columns,
-            rows.classes,
-            settings,
-            Moments(sums[0], np.nan_to_num(shift) + offset, squares),
-        )
+        moments = Moments(sums[0], np.where(sums[0] > 0, shift + offset, 0), squares)
+        steady = ~_varies(*moments).all(axis=0)
+        repeats = Repeats.of(values, rows.weights, steady) if steady.any() else None
+        return cls(columns, rows.classes, settings, moments, repeats)
 
     def merge(self, other: Self) -> Self:
-        return replace(self, moments=self.moments.merge(other.moments))
+        repeats = self.repeats.merge(other.repeats) if self.repeats and other.repeats else None
+        return replace(self, moments=self.moments.merge(other.moments), repeats=repeats)
+
+    def warn_of_idle_columns(self) -> None:
+        warn_idle(self.columns, ~self._informative, "no two values differ by more than rounding")
 
     @cached_property
     def _pooled(self) -> tuple[Array, Array]:
         """Each column's mean and variance over all classes."""
-        rows, mean, squares = reduce(Moments.merge, map(Moments, *self.moments))
-        return mean, squares / np.where(rows > 0, rows, 1)
+        rows, mean, squares = self.moments
+        total = rows.sum(axis=0)
+        total[total == 0] = 1
+        # Measured from one class's mean, so that a constant has a variance of exactly zero.
+        origin = mean[rows.argmax(axis=0), np.arange(len(total))]
+        gaps = np.where(rows > 0, mean - origin, 0)
+        offset = (rows * gaps).sum(axis=0) / total
+        return origin + offset, (squares + rows * (gaps - offset) ** 2).sum(axis=0) / total
+
+    @cached_property
+    def _own(self) -> Array:
+        """Each class's variance, which is 0 if its values differ by rounding alone."""
+        rows, _, squares = self.moments
+        return np.where(_varies(*self.moments), squares / np.where(rows > 0, rows, 1), 0)
 
     @cached_property
     def _unit(self) -> Array:
         """A variance in each column's own unit: the least of any class, so no outlier sets it."""
-        rows, _, squares = self.moments
-        least = np.where(squares > 0, squares / np.where(rows > 0, rows, 1), np.inf).min(axis=0)
-        pooled = self._pooled[1]
-        return np.where(np.isfinite(least), least, np.where(pooled > 0, pooled, 1))
+        least = np.where(self._own > 0, self._own, np.inf).min(axis=0)
+        return np.where(np.isfinite(least), least, np.where(self._informative, self._pooled[1], 1))
+
+    @cached_property
+    def _constant_by_chance(self) -> Array:
+        """Where a class escaped the few stray values of a nearly constant column.
+
+        With a variance near zero, it would claim every row that holds the usual value.
+        """
+        strays = self.repeats.nearly_constant & self._own.any(axis=0) if self.repeats else False
+        return (self._own == 0) & strays
 
     @cached_property
     def mean(self) -> Array:
@@ -60,13 +123,14 @@ class Gaussian(Likelihood):
 
     @cached_property
     def variance(self) -> Array:
-        """The maximum-likelihood variance. A class with one row or none borrows its column's."""
-        rows, _, squares = self.moments
-        own = squares / np.where(rows > 0, rows, 1)
-        own = np.where((squares == 0) & (rows <= 1), self._unit, own)
+        """The maximum-likelihood variance. A class that could show none borrows its column's."""
+        rows = self.moments.rows
+        borrows = ((self._own == 0) & (rows <= 1)) | self._constant_by_chance
+        own = np.where(borrows, self._unit, self._own)
         own = np.where(rows > 0, own, np.maximum(self._pooled[1], self._unit))
         smoothed = own + self.settings.var_smoothing * self._unit
-        return np.where(smoothed > 0, smoothed, 1e-9 * self._unit)
+        smoothed = np.where(smoothed > 0, smoothed, 1e-9 * self._unit)
+        return np.maximum(smoothed, (ROUNDING * self.mean) ** 2)
 
     @cached_property
     def _prior(self) -> NormalPrior:
@@ -74,12 +138,14 @@ class Gaussian(Likelihood):
             return NormalPrior(*self.settings.gaussian_prior)
         seen = self.moments.rows > 0
         strength, scale = np.where(seen, 0.01, 1), np.where(seen, self._unit, self.variance)
+        # As if such a class had shown the variance that it borrows.
+        scale = scale + self._constant_by_chance * self._unit * self.moments.rows / 2
         return NormalPrior(self.mean, strength, 1.0, scale)
 
     @cached_property
     def _informative(self) -> Array:
         # A column that never varied says nothing of the class, whatever its new value.
-        return self._pooled[1] > 0
+        return _varies(np.ones(1), *self._pooled)
 
     def _bell(self, centre: Array, sharpness: Array, height: Array) -> list[Array]:
         parameters = centre, sharpness * self._informative, height * self._informative
@@ -118,7 +184,7 @@ class Gaussian(Likelihood):
     def parts(self) -> list[Part]:
         return [NormalUpdate(NAMES, self._prior, self.moments, self._coords())]
 
-    def add_to_pymc(self) -> None:
+    def add_to_pymc(self, taken: Container[str]) -> None:
         from bayesppl.ppl import builders
 
         builders.add_normal(NAMES, self._prior, self.moments, self._coords())

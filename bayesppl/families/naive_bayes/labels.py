@@ -21,10 +21,13 @@ class Labels(NamedTuple):
     def of(cls, y: Any) -> "Labels":
         if y is None:
             raise BayesPPLError("Naive Bayes requires y to be passed, but the target y is None.")
-        if not isinstance(y, pd.Series):
-            y = np.asarray(y, dtype=object if isinstance(y, list) and pd.isna(y).any() else None)
-            y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-        codes, distinct = pd.factorize(y)
+        try:
+            if not isinstance(y, pd.Series):
+                y = np.asarray(y, object if isinstance(y, list) and pd.isna(y).any() else None)
+                y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+            codes, distinct = pd.factorize(y)
+        except (TypeError, ValueError) as error:
+            raise BayesPPLError(f"y must hold one label for each row: {error}") from None
         found = distinct.tolist()
         blank = [i for i, label in enumerate(found) if isinstance(label, str) and not label.strip()]
         if blank or codes.min(initial=0) < 0:
@@ -45,8 +48,10 @@ def class_array(labels: Any, dtype: Any) -> Array:
     """The classes in order, in the dtype that y came in where NumPy has it."""
     classes = ordered(labels)
     plain = isinstance(dtype, np.dtype)
-    if len(set(map(type, classes))) > 1 or (
-        dtype.kind == "O" and (plain or str in map(type, classes))
+    if (
+        len(set(map(type, classes))) > 1
+        or tuple in map(type, classes)
+        or (dtype.kind == "O" and (plain or str in map(type, classes)))
     ):
-        return np.array(classes, dtype=object)
-    return np.array(classes, dtype=dtype if plain and dtype.kind in "biuf" else None)
+        return np.fromiter(classes, dtype=object)
+    return np.array(classes, dtype=dtype if plain and dtype.kind in "biufmM" else None)

@@ -1,6 +1,6 @@
 """What a kind of column must offer. Its state is counts, which merge."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -8,6 +8,7 @@ from bayesppl.core.errors import BayesPPLError, TooLarge
 from bayesppl.core.inputs import Array, Coords
 from bayesppl.core.parts import Draws, Part
 from bayesppl.families.naive_bayes.features import Columns, Features
+from bayesppl.families.naive_bayes.words import Tokenizer
 
 MOST_PARAMETERS = 2**28  # classes × features, in one kind
 # Stands in for alpha = 0 when scoring, which keeps 0 × log 0 out of the sums.
@@ -22,6 +23,17 @@ class Settings:
     binarize: float | None = 0.0
     min_categories: Any = None
     ordinal: bool = False  # whether numbers in categorical columns are codes from 0, as in sklearn
+    tokenizer: Tokenizer | None = None
+
+
+def check_size(classes: int, features: int) -> tuple[int, int]:
+    """The shape of one kind's counts, if it is within the limit."""
+    if classes * int(features) > MOST_PARAMETERS:
+        raise TooLarge(
+            f"{classes:,} classes and {features:,} features or categories make more "
+            f"than the limit of {MOST_PARAMETERS:,} parameters."
+        )
+    return classes, features
 
 
 class Labelled(NamedTuple):
@@ -33,12 +45,7 @@ class Labelled(NamedTuple):
     totals: Array  # the weight of each class
 
     def check_size(self, features: int) -> tuple[int, int]:
-        if len(self.totals) * features > MOST_PARAMETERS:
-            raise TooLarge(
-                f"{len(self.totals):,} classes and {features:,} features or categories make more "
-                f"than the limit of {MOST_PARAMETERS:,} parameters."
-            )
-        return len(self.totals), features
+        return check_size(len(self.totals), features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +62,10 @@ class Likelihood:
         raise NotImplementedError
 
     def merge(self, other: Self) -> Self:
+        raise NotImplementedError
+
+    def warn_of_idle_columns(self) -> None:
+        """Warns of the columns whose counts can tell no class from another."""
         raise NotImplementedError
 
     def read(self, x: Features) -> Any:
@@ -76,7 +87,13 @@ class Likelihood:
     def parts(self) -> list[Part]:
         raise NotImplementedError
 
-    def add_to_pymc(self) -> None:
+    @property
+    def names_from_columns(self) -> list[str]:
+        """The variables that are named after columns, whose names users therefore choose."""
+        return []
+
+    def add_to_pymc(self, taken: Container[str]) -> None:
+        """Extends the model in context. Its data must avoid the names that are `taken`."""
         raise NotImplementedError
 
     def prior(self) -> str:

@@ -1,6 +1,6 @@
 """How sure a prediction is, and what it rests on."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,12 +12,13 @@ from scipy import special
 from bayesppl.core.empirical import Empirical
 from bayesppl.core.errors import BayesPPLError, TooLarge, unknown
 from bayesppl.core.inputs import Array
+from bayesppl.core.memory import check_memory
 from bayesppl.core.parts import Derived, Draws
 from bayesppl.core.posterior import Posterior
 from bayesppl.display.numbers import number
 from bayesppl.display.tables import MOST_ROWS, Table, Tabular
 from bayesppl.families.naive_bayes.features import Features
-from bayesppl.families.naive_bayes.fitted import Fitted
+from bayesppl.families.naive_bayes.fitted import Fitted, rows_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,7 +29,7 @@ REFERENCE_DRAWS = 8000
 MOST_CHECKED_ROWS = 1000
 
 
-def _scores(fitted: Fitted, encoded: list[Any], draws: Draws, lead: int = 1) -> Array:
+def _scores(fitted: Fitted, encoded: Sequence[Any], draws: Draws, lead: int = 1) -> Array:
     """The class scores under each draw, which has `lead` leading axes."""
     shape = next(iter(draws.values())).shape[:lead]
     flat = {name: x.reshape(-1, *x.shape[lead:]) for name, x in draws.items()}
@@ -39,7 +40,7 @@ def _scores(fitted: Fitted, encoded: list[Any], draws: Draws, lead: int = 1) -> 
     return scores.reshape(*shape, *scores.shape[1:])
 
 
-def _drawn_scores(fitted: Fitted, encoded: list[Any], size: int, seed: int) -> Array:
+def _drawn_scores(fitted: Fitted, encoded: Sequence[Any], size: int, seed: int) -> Array:
     posterior, rng = fitted.posterior(), np.random.default_rng(seed)
     step = max(BATCH_VALUES // sum(law.size for _, law in posterior.items()), 1)
     batches = (posterior.draw(min(step, size - start), rng) for start in range(0, size, step))
@@ -48,24 +49,29 @@ def _drawn_scores(fitted: Fitted, encoded: list[Any], size: int, seed: int) -> A
 
 def class_intervals(fitted: Fitted, x: Features, prob: float, draws: int, seed: int) -> Array:
     """The mean and the HDI's ends of each class probability, shaped (row, class, 3)."""
-    step, found = max(KEPT_VALUES // (draws * len(fitted.class_counts)), 1), []
-    inside = int(np.ceil(prob * draws))
+    classes = len(fitted.class_counts)
+    check_memory(8 * 3 * len(x) * classes, f"Intervals for {len(x):,} rows and {classes:,} classes")
+    check_memory(8 * 4 * draws * classes, f"{draws:,} draws for {classes:,} classes")
+    step, found = max(KEPT_VALUES // (draws * classes), 1), np.empty((len(x), classes, 3))
+    inside, all_rows = int(np.ceil(prob * draws)), fitted.read(x)
     for start in range(0, len(x), step):  # under the same seed, so all rows share the draws
-        encoded = fitted.read(x.rows(slice(start, start + step)))
+        encoded = rows_of(all_rows, slice(start, start + step))
         shares = special.softmax(_drawn_scores(fitted, encoded, draws, seed), axis=-1)
         shares = np.sort(np.moveaxis(shares, 0, -1))
         first = np.argmin(shares[..., inside - 1 :] - shares[..., : draws - inside + 1], -1)[
             ..., None
         ]
         ends = [np.take_along_axis(shares, at, -1)[..., 0] for at in (first, first + inside - 1)]
-        found.append(np.stack([shares.mean(axis=-1), *ends], axis=-1))
-    return np.concatenate(found)
+        found[start : start + step] = np.stack([shares.mean(axis=-1), *ends], axis=-1)
+    return found
 
 
 def _log_odds(scores: Array) -> Array:
     """Of each class against the rest. Unlike a probability, it never rounds to 0 or 1."""
-    others = np.where(np.eye(scores.shape[-1], dtype=bool), -np.inf, scores[..., None, :])
-    return scores - special.logsumexp(others, axis=-1)
+    before, after = np.full((2, *scores.shape), -np.inf)
+    before[..., 1:] = np.logaddexp.accumulate(scores[..., :-1], axis=-1)
+    after[..., :-1] = np.logaddexp.accumulate(scores[..., :0:-1], axis=-1)[..., ::-1]
+    return scores - np.logaddexp(before, after)
 
 
 def with_class_odds(fitted: Fitted, x: Features) -> Posterior:
@@ -81,6 +87,8 @@ def with_class_odds(fitted: Fitted, x: Features) -> Posterior:
         or len(fitted.class_counts) < 2
     ):
         raise BayesPPLError("Checking rows needs two classes or more, none with a prior of 0.")
+    odds_bytes = 8 * REFERENCE_DRAWS * len(x) * len(fitted.class_counts)
+    check_memory(4 * odds_bytes, f"Checking the class probabilities of {len(x):,} rows")
     encoded = fitted.read(x)
     odds = np.concatenate(
         [
@@ -94,7 +102,7 @@ def with_class_odds(fitted: Fitted, x: Features) -> Posterior:
     return replace(fitted.posterior(), derived={"class_log_odds": derived}, notes=(note,))
 
 
-def _sampled_odds(fitted: Fitted, encoded: list[Any], draws: Draws) -> Array:
+def _sampled_odds(fitted: Fitted, encoded: Sequence[Any], draws: Draws) -> Array:
     return np.stack([_log_odds(chain) for chain in _scores(fitted, encoded, draws, lead=2)])
 
 
@@ -137,13 +145,14 @@ def weigh(fitted: Fitted, x: Features, estimate: str, label: Any, against: Any) 
         raise BayesPPLError(
             f"explain needs one row and two classes, not {len(x)} and {len(classes)}."
         )
-    ranked = [classes[i] for i in np.argsort(-fitted.scores(x, predictive)[0], kind="stable")]
+    encoded = fitted.read(x)
+    ranked = [classes[i] for i in np.argsort(-fitted.scores(encoded, predictive)[0], kind="stable")]
     label = next(c for c in ranked if c != against) if label is None else label
     against = next(c for c in ranked if c != label) if against is None else against
-    for given in (given for given in (label, against) if given not in classes):
-        raise unknown("class", given, classes)
+    if strangers := [given for given in (label, against) if given not in classes]:
+        raise unknown("class", strangers[0], classes)
     one, other = classes.index(label), classes.index(against)
-    terms = [block.terms(block.read(x), predictive) for block in fitted.blocks]
+    terms = [block.terms(x, predictive) for block, x in zip(fitted.blocks, encoded, strict=True)]
     names = pd.Index([name for found, _ in terms for name in found], name="feature", dtype=object)
     weights = pd.Series(np.concatenate([t[one] - t[other] for _, t in terms]), names, name="weight")
     prior = fitted.log_shares[predictive]
