@@ -1,14 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+SMOKE = tests/test_cli.py tests/test_reporting.py tests/families/test_contract.py \
+	tests/io/test_tables.py tests/io/test_tallying.py \
+	-k "not mcmc_agrees and (coin or not reading_the_pymc_model)"
 
-.PHONY: demo test lint notebooks
+.PHONY: demo test test-lowest lint notebooks
 
 demo: $(VENV)/.run
 	$(BIN)/bayesppl demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2
+
+# Each command, each family and each kind of table, on the oldest dependencies that we allow.
+test-lowest: $(VENV)/.lowest
+	$(BIN)/pytest -q -n 2 $(SMOKE)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -24,6 +31,13 @@ $(BIN)/python:
 
 $(VENV)/.run: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# pip cannot resolve to the lowest versions.
+$(VENV)/.lowest: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --upgrade --resolution lowest-direct \
+		--requirements pyproject.toml --extra test --editable .
 	touch $@
 
 $(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(BIN)/python
