@@ -190,7 +190,8 @@ def by_urns(states, parents, rows, prior):
 @given(RNGS)
 def test_missing_values_are_summed_out(rng):
     states, parents, frame = with_missing_values(rng)
-    learned, rows = bp.learn_network(parents, frame, 0.7, states), frame.to_dict("records")
+    learned = bp.learn_network(parents, frame[:3], 0.7, states).update(frame[3:])
+    rows = frame.to_dict("records")
     evidence = by_urns(states, parents, rows, 0.7)
     assert learned.exact().evidence == pytest.approx(evidence, rel=1e-9, abs=0)
     new = shuffled(rng, assignments(states))[0]
