@@ -12,6 +12,7 @@ from bayesppl.core.inputs import Array
 LogDensity = Callable[[Array], Array]  # from points shaped (n, d)
 PROBE = 0.1  # for finite differences, in the present standard deviations
 NEGLIGIBLE = 25.0  # a peak with this much less log mass than the best is left out
+MOST_CLIMBS = 40
 
 
 class Peak(NamedTuple):
@@ -66,21 +67,28 @@ def climb(logp: LogDensity, start: Array, known: Sequence[Peak]) -> tuple[Peak, 
     return Peak(x, basis, logp(x[None])[0]), False
 
 
-def _is_noise(logp: LogDensity, points: Array) -> Array:
+def is_noise(logp: LogDensity, points: Array) -> Array:
     """Where rounding swamps the density, as when log Gammas of 1e20 are subtracted."""
-    nudged = points * (1 + 1e-8 * np.arange(-2, 3)[:, None, None])
+    # So slight a nudge is well within the peak of even a timestamp known to the millisecond.
+    nudged = points * (1 + 1e-13 * np.arange(-2, 3)[:, None, None])
     values = logp(nudged.reshape(-1, points.shape[1])).reshape(5, -1)
     with np.errstate(invalid="ignore"):
         return np.abs(np.diff(values, 4, axis=0)[0]) > 0.05
 
 
-def find_peaks(logp: LogDensity, candidates: Array, most_climbs: int = 40) -> list[Peak]:
-    """Climbs from each candidate that is higher than its neighbours, the highest first."""
-    heights = logp(candidates)
-    if not np.isfinite(heights).any():
+def find_peaks(
+    logp: LogDensity, candidates: Array, known: Sequence[Peak] = (), every: bool = False
+) -> list[Peak]:
+    """The peaks that hold mass, from those known and from climbs, the highest starts first.
+
+    It starts from each candidate that is higher than its neighbours, or else from `every` one.
+    """
+    heights = logp(candidates) if len(candidates) else np.empty(0)
+    if not (chosen := np.flatnonzero(np.isfinite(heights))).size:
+        if known:
+            return list(known)
         raise NoExactPath("the posterior density is 0 at every point that was tried")
-    chosen = np.arange(len(candidates))
-    if len(candidates) > 1:
+    if len(candidates) > 1 and not every:
         from scipy.spatial import KDTree
 
         ranks = candidates.argsort(axis=0).argsort(axis=0)
@@ -88,13 +96,13 @@ def find_peaks(logp: LogDensity, candidates: Array, most_climbs: int = 40) -> li
         chosen = np.flatnonzero(np.isfinite(heights) & (heights >= heights[near].max(axis=1)))
     chosen = chosen[np.argsort(-heights[chosen])]
     # The highest may all be noise. A start that is merely very low is noisy too, but harmless.
-    noisy = _is_noise(logp, candidates[chosen]) & (heights[chosen] > -1e9)
-    peaks: list[Peak] = []
+    noisy = is_noise(logp, candidates[chosen]) & (heights[chosen] > -1e9)
+    peaks = list(known)
     open_ended = -np.inf  # the highest that a climb got without finding a top
-    for start in candidates[chosen[~noisy][:most_climbs]]:
+    for start in candidates[chosen[~noisy][:MOST_CLIMBS]]:
         peak, found = climb(logp, start, peaks)
         is_new = all(other.distances(peak.centre[None])[0] > 0.25 for other in peaks)
-        if is_new and not _is_noise(logp, peak.centre[None])[0]:
+        if is_new and not is_noise(logp, peak.centre[None])[0]:
             peaks += [peak] * found
             open_ended = open_ended if found else max(open_ended, peak.height)
     if not peaks or open_ended > max(peak.height for peak in peaks) - NEGLIGIBLE:

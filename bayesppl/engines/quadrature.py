@@ -205,12 +205,15 @@ def _share(logp: LogDensity, peaks: Sequence[Peak], own: int) -> LogDensity:
 
 def integrate(logp: LogDensity, candidates: Array) -> Quadrature:
     """`candidates` are points that cover wherever a peak might be."""
-    peaks = find_peaks(logp, candidates)
+    return integrate_around(logp, find_peaks(logp, candidates))
+
+
+def integrate_around(logp: LogDensity, peaks: Sequence[Peak]) -> Quadrature:
     if len(peaks) > MOST_PEAKS:
         raise NoExactPath(f"the posterior has more than {MOST_PEAKS} peaks")
     shares, variables = (
         [_share(logp, peaks, k) for k in range(len(peaks))],
-        range(candidates.shape[1]),
+        range(len(peaks[0].centre)),
     )
     found = [
         [_converged(*pair, first) for pair in zip(shares, peaks, strict=True)]

@@ -1,13 +1,16 @@
 """The verbs as functions, for a PyMC model that a user wrote as for any of ours."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.posterior import Posterior
 from bayesppl.display.numbers import listing
-from bayesppl.families.model import Model
+from bayesppl.families.model import ALPHA, Model
 
 if TYPE_CHECKING:
+    from bayesppl.ppl.graph import Reader
+    from bayesppl.validation.draws import Run
     from bayesppl.validation.result import Validation
 
 
@@ -22,18 +25,56 @@ class UserModel(Model):
 
     def exact(self) -> Posterior:
         from bayesppl.core.stacks import quiet_pytensor
-        from bayesppl.ppl.solving.solve import solve
+        from bayesppl.ppl.solving.solve import read, solve
 
         with quiet_pytensor():
-            return solve(self._model)
+            return solve(read(self._model), {})
 
-    def _reference(self) -> Posterior:
-        from bayesppl.ppl.solving.solve import with_deterministics
+    def validate(
+        self,
+        idata: Any = None,
+        *,
+        alpha: float = ALPHA,
+        hdi_prob: float = 0.95,
+        var_names: Sequence[str] | None = None,
+        **sampling: Any,
+    ) -> "Validation":
+        from bayesppl.core.stacks import quiet_pytensor
+        from bayesppl.ppl.solving.recorded import changed_data
+        from bayesppl.ppl.solving.reference import ModelReference
+        from bayesppl.ppl.solving.solve import read
+        from bayesppl.validation.compare import Settings, inconclusive
+        from bayesppl.validation.draws import Run
 
-        return with_deterministics(self._model, self.exact())
+        run = None if idata is None else Run.of(idata)
+        with quiet_pytensor():
+            reader = read(self._model)
+            changed = changed_data(reader, run.data if run else {})
+            if run and (cause := _other_posterior(reader, run, changed)):
+                finding = (
+                    f"{cause}, so the draws are of another posterior. Set the data back with "
+                    "pm.set_data, or sample again."
+                )
+                return inconclusive(run, Settings.of(alpha, hdi_prob, var_names), finding)
+            reference = ModelReference.of(reader, changed)
+            return self._validate(reference, run, alpha, hdi_prob, var_names, **sampling)
 
     def __repr__(self) -> str:
         return f"a PyMC model of {listing(rv.name for rv in self._model.free_RVs)}"
+
+
+def _other_posterior(reader: "Reader", run: "Run", changed: set[Any]) -> str:
+    """How the model's posterior has changed since these draws were made, if it has."""
+    from bayesppl.ppl.solving import recorded
+
+    if names := recorded.bearing_on_posterior(reader, changed):
+        return f"The data {listing(names)} changed after sampling"
+    # On PyMC 6, extending the draws with predictions overwrites their record of the data.
+    if run.has_predictions and run.logp is not None and reader.model.data_vars:
+        draws = run.flattened(recorded.layouts(reader, reader.model.free_RVs))
+        if recorded.density_changed(reader, draws, run.logp):
+            return "The log probabilities that the sampler recorded show that the data changed"
+    return ""
 
 
 def as_model(model: Any) -> Model:

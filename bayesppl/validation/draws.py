@@ -28,6 +28,8 @@ class Run:
     divergences: int
     attrs: Mapping[Any, Any]
     data: Mapping[Any, Any]  # what the model held when it was sampled, if that was recorded
+    logp: Array | None  # the sampler's own at each draw, with the chains end to end
+    has_predictions: bool
 
     @classmethod
     def of(cls, source: Any) -> "Run":
@@ -51,7 +53,16 @@ class Run:
         diverging = (stats or posterior).get("diverging", 0)
         recorded = (group(source, name) or {} for name in ("constant_data", "observed_data"))
         data = {name: x for found in recorded for name, x in found.items()}
-        return cls(given, posterior, int(np.sum(diverging)), getattr(posterior, "attrs", {}), data)
+        logps = [stats[name] for name in ("lp", "logp") if stats is not None and name in stats]
+        return cls(
+            given,
+            posterior,
+            int(np.sum(diverging)),
+            getattr(posterior, "attrs", {}),
+            data,
+            logps[0].values.ravel() if logps and logps[0].dims == ("chain", "draw") else None,
+            group(source, "posterior_predictive") is not None,
+        )
 
     def holds(self, name: str) -> bool:
         return storable(name) in self.variables or name in self.names

@@ -163,10 +163,9 @@ def test_a_shared_parent_is_not_split_and_a_partial_model_says_what_is_left():
     }
     draws = {name: x.reshape(4, 1000) for name, x in post.draw(4000, random_seed=1).items()}
     check = bp.validate(model, draws)
-    assert (
-        check.verdict == "agree"
-        and "z uses it in a way that is not conjugate" in check.unchecked["many"]
-    )
+    assert check.verdict == "inconclusive" and "could not be checked" in check.findings[0]
+    assert "z uses it in a way that is not conjugate" in check.unchecked["many"]
+    assert bp.validate(model, draws, var_names=["theta", "shared"]).verdict == "agree"
 
 
 @pytest.mark.filterwarnings("ignore:Data in y contains missing")

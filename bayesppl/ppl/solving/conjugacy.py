@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pymc as pm
+from pymc.distributions.custom import CustomDistRV
 from pytensor import scalar
 
 from bayesppl.core.inputs import Array
+from bayesppl.core.memory import check_memory
 from bayesppl.core.parts import Part
 from bayesppl.core.tabulated import Bounds
 from bayesppl.engines.conjugate import (
@@ -21,7 +24,7 @@ from bayesppl.engines.conjugate import (
 )
 from bayesppl.engines.regression import LinearGaussian, compressed
 from bayesppl.ppl.graph import Reader, Unreadable, family, parameters, scalar_op, unwrap
-from bayesppl.ppl.solving.density import bounds_of
+from bayesppl.ppl.solving.density import Batched, bounds_of, detached, stand_ins
 from bayesppl.ppl.solving.forms import Form, form
 
 MOST_COEFFICIENTS = 2000
@@ -55,7 +58,7 @@ class Conjugacy:
     def __init__(self, reader: Reader, variables: Sequence[Any], terms: Sequence[Any]) -> None:
         self.reader, self.terms = reader, terms
         self.inputs = {term: _parameters(term) if family(term) else [term] for term in terms}
-        self.uses = {term: reader.uses(term.owner.inputs) | {term} & {*variables} for term in terms}
+        self.uses = {term: reader.used_by(term) for term in terms}
         self.kinds: dict[Any, str] = {}
         self.reasons: dict[Any, str] = {}  # why each of the others is not conjugate
         for rv in variables:
@@ -70,7 +73,7 @@ class Conjugacy:
             for rv in fault[0]:
                 del self.kinds[rv]
                 self.reasons[rv] = fault[1]
-        self._compressed: dict[Any, Array] = {}
+        self._residuals: dict[Any, _Residuals] = {}
         gaussians = sum(math.prod(reader.shape(rv)) for rv in self._of_kind("normal"))
         if gaussians > MOST_COEFFICIENTS:
             raise Unreadable(
@@ -161,50 +164,70 @@ class Conjugacy:
         reader, variables, blocks = self.reader, self._of_kind("normal"), []
         for term in self.terms:
             if family(term) is pm.Normal and not self.uses[term].isdisjoint(variables):
-                mean, sigma = self.inputs[term]
-                sigma = np.asarray(reader.value(sigma, given), dtype=float)
-                if sigma.size > 1 or not reader.uses([mean]) <= {*variables}:
-                    blocks.append(self._rows(term, variables, given, sigma))
-                    continue
-                if term not in self._compressed:  # as these rows change only by a factor
-                    self._compressed[term] = compressed(self._rows(term, variables, given, 1))
-                blocks.append(self._compressed[term] / sigma.item())
+                if term not in self._residuals:
+                    self._residuals[term] = _Residuals(reader, term, variables)
+                blocks.append(self._residuals[term].rows(given))
         shapes = {rv.name: (reader.shape(rv), reader.coords(rv)) for rv in variables}
         return LinearGaussian(shapes, blocks)
 
-    def _rows(self, term: Any, variables: list[Any], given: Mapping[Any, Any], sigma: Any) -> Array:
+
+class _Residuals:
+    """A Normal term's mean less its value, as an affine function of some variables."""
+
+    STEP = 2.0**40  # long, so that a large constant costs no digits
+
+    def __init__(self, reader: Reader, term: Any, variables: Sequence[Any]) -> None:
+        self.reader, (mean, self.sigma) = reader, parameters(term)
+        self.outer = list(reader.uses([mean]) - {*variables})
+        sizes = [math.prod(reader.shape(rv)) for rv in variables]
+        self.shape = reader.shape(term) if term in reader.free else reader.constant(term).shape
+        # The solver holds a few copies.
+        entries = math.prod(self.shape) * sum(sizes)
+        check_memory(32 * entries, f"the {sum(sizes):,} coefficients of {term.name}")
+        # One point for each element, with that element alone moved; and last the origin.
+        steps = np.split(self.STEP * np.eye(sum(sizes) + 1, sum(sizes)), np.cumsum(sizes), axis=1)
+        self.points = {
+            rv: x.reshape(len(x), *reader.shape(rv))
+            for rv, x in zip(variables, steps, strict=False)
+        }
+        inputs = stand_ins([*variables, *self.outer])
+        self.function = Batched(reader, detached(reader, [mean - term], inputs), inputs)
+
+    def rows(self, given: Mapping[Any, Any]) -> Array:
         """A row for each element: its coefficients and then its constant, over its sd."""
-        reader, mean = self.reader, self.inputs[term][0]
-        zeros = {rv: np.zeros(reader.shape(rv)) for rv in variables}
+        sigma = np.asarray(self.reader.value(self.sigma, given), dtype=float)
+        if sigma.size == 1 and not self.outer:
+            return self._compressed / sigma.item()
+        rows = self._unscaled(given) if self.outer else self._fixed
+        return rows / np.broadcast_to(sigma, self.shape).reshape(-1, 1)
 
-        def residual(values: Mapping[Any, Array]) -> Array:
-            own = values[term] if term in values else reader.constant(term)
-            return np.ravel((reader.value(mean, {**given, **values}) - own) / sigma)
+    @cached_property
+    def _fixed(self) -> Array:
+        return self._unscaled({})
 
-        base, columns = residual(zeros), []
-        for rv, zero in zeros.items():
-            for cell in np.ndindex(zero.shape):
-                if rv not in self.uses[term]:
-                    columns.append(0 * base)
-                    continue
-                unit = zero.copy()
-                unit[cell] = 2.0**40  # a long step, so that a large constant costs no digits
-                columns.append((residual({**zeros, rv: unit}) - base) / 2.0**40)
-        return np.column_stack([*columns, base])
+    @cached_property
+    def _compressed(self) -> Array:
+        return compressed(self._unscaled({}))
+
+    def _unscaled(self, given: Mapping[Any, Any]) -> Array:
+        count = len(next(iter(self.points.values())))
+        outer = {rv: np.broadcast_to(given[rv], (count, *np.shape(given[rv]))) for rv in self.outer}
+        (found,) = self.function(self.points | outer)
+        found = found.reshape(count, -1)
+        return np.vstack([(found[:-1] - found[-1]) / self.STEP, found[-1]]).T
 
 
 def normal_summary_part(
     reader: Reader, variables: Sequence[Any], terms: Sequence[Any]
 ) -> Part | None:
     """The Normal-Inverse-Gamma model on summaries, exactly as our own builder writes it."""
-    if (
-        len(variables) != 2
-        or len(terms) != 3
-        or not terms[2].owner.op.name.startswith("NormalSummary")
-    ):
+    if [family(rv) for rv in variables] != [pm.InverseGamma, pm.Normal] or len(terms) != 3:
         return None
     (variance, mean), observed = variables, terms[2]
-    if (family(variance), family(mean)) != (pm.InverseGamma, pm.Normal):
+    op = observed.owner.op
+    if not (isinstance(op, CustomDistRV) and op.name.startswith("NormalSummary")):
+        return None
+    if [unwrap(x, padding=True) for x in parameters(observed)[:2]] != [mean, variance]:
         return None
     centre, sigma = parameters(mean)
     strength = reader.value(sigma, {variance: np.ones(reader.shape(variance))}) ** -2.0

@@ -10,14 +10,14 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob import transforms
 from pymc.logprob.basic import conditional_logp
-from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pytensor.graph import clone_replace, rewrite_graph, vectorize_graph
-from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph import clone_replace, vectorize_graph
+from pytensor.graph.traversal import toposort
 
 from bayesppl.core.inputs import Array
 from bayesppl.core.tabulated import Bounds
 from bayesppl.ppl import transforms as ours
 from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family
+from bayesppl.ppl.stability import stabilised
 
 BATCH_VALUES = 2**17
 TERMS_AT_ONCE = 12  # PyMC's time to derive log probabilities is quadratic in their number
@@ -25,9 +25,15 @@ TERMS_AT_ONCE = 12  # PyMC's time to derive log probabilities is quadratic in th
 
 def bounds_of(reader: Reader, rv: Any) -> Bounds:
     """Where a sampler can put a variable: its support, narrowed by its transform."""
-    default = _default_transform(rv.owner.op, rv)
-    ends = np.array([_range(reader, rv, x) for x in (default, reader.model.rvs_to_transforms[rv])])
-    return Bounds(float(ends[:, 0].max()), float(ends[:, 1].min()))
+    own, (low, high) = (
+        default_bounds(reader, rv),
+        _range(reader, rv, reader.model.rvs_to_transforms[rv]),
+    )
+    return Bounds(float(max(own.low, low)), float(min(own.high, high)))
+
+
+def default_bounds(reader: Reader, rv: Any) -> Bounds:
+    return Bounds(*map(float, _range(reader, rv, _default_transform(rv.owner.op, rv))))
 
 
 def _range(reader: Reader, rv: Any, transform: Any) -> tuple[float, float]:
@@ -59,13 +65,23 @@ def _range(reader: Reader, rv: Any, transform: Any) -> tuple[float, float]:
 class Batched:
     """Expressions of some variables, evaluated for a batch of their values on a leading axis."""
 
-    def __init__(self, expressions: Sequence[Any], inputs: Mapping[Any, Any]) -> None:
+    def __init__(
+        self, reader: Reader, expressions: Sequence[Any], inputs: Mapping[Any, Any]
+    ) -> None:
         """`inputs` maps each variable to what stands for it in the expressions."""
+        self.data = reader.data
         self.inputs = {
             rv: pt.tensor(dtype=x.dtype, shape=(None, *x.type.shape)) for rv, x in inputs.items()
         }
         replacements = {inputs[rv]: batch for rv, batch in self.inputs.items()}
-        self.outputs = vectorize_graph(list(expressions), replacements)
+        try:
+            self.outputs = vectorize_graph(list(expressions), replacements)
+        except (NotImplementedError, TypeError, ValueError) as error:
+            raise Unreadable(f"it cannot be evaluated in batches ({error})") from None
+        self._growing = {*self.inputs.values()}
+        for node in toposort(self.outputs):
+            if not self._growing.isdisjoint(node.inputs):
+                self._growing.update(node.outputs)
         self.ndims = [x.ndim for x in expressions]
         self.step = 2  # until the size of a point's work is known
 
@@ -74,7 +90,7 @@ class Batched:
         count, start, found = len(next(iter(values.values()))), 0, []
         while start < count:
             size = min(self.step, count - start)
-            known = {
+            known = self.data | {
                 x: values[rv][start : start + size].astype(x.dtype) for rv, x in self.inputs.items()
             }
             results = [np.asarray(evaluate(output, known)) for output in self.outputs]
@@ -83,9 +99,14 @@ class Batched:
                 for x, ndim in zip(results, self.ndims, strict=True)
             ]
             found.append(reduce(results) if reduce else results)
-            self.step = max(BATCH_VALUES // max(x[0].size for x in results), 1)
+            if size == self.step:
+                self.step = max(BATCH_VALUES * size // self._largest(known), 1)
             start += size
         return [np.concatenate(pieces) for pieces in zip(*found, strict=True)]
+
+    def _largest(self, known: Mapping[Any, Any]) -> int:
+        """The most values in any step of the work that grows with the batch."""
+        return max(1, *(np.size(known[x]) for x in self._growing if x in known))
 
 
 def stand_ins(variables: Sequence[Any]) -> dict[Any, Any]:
@@ -104,7 +125,7 @@ class Density:
     """The sum of some terms, each a variable or a potential."""
 
     def __init__(self, reader: Reader, variables: Sequence[Any], terms: Sequence[Any]) -> None:
-        self.values = stand_ins(variables)
+        self.reader, self.values = reader, stand_ins(variables)
         given = reader.model.rvs_to_values
         random = [rv for rv in terms if rv in given]
         self.terms = []
@@ -121,15 +142,13 @@ class Density:
         apart = clone_replace(list(pairs), cut, rebuild_strict=False) if cut else pairs
         try:
             logps = conditional_logp(dict(zip(apart, pairs.values(), strict=True)), warn_rvs=False)
-        except (NotImplementedError, RuntimeError, ValueError) as error:
+        except Exception as error:  # a log probability may be the user's own, and raise anything
             raise Unreadable(f"PyMC gives no log probability for it: {error}") from None
         return [logps[pairs[rv]] for rv in terms]
 
     @cached_property
     def _batched(self) -> Batched:
-        lenient = in2out(local_check_parameter_to_ninf_switch)
-        terms = rewrite_graph(clone_replace(self.terms), include=(), custom_rewrite=lenient)
-        return Batched(terms, self.values)
+        return Batched(self.reader, stabilised(self.terms), self.values)
 
     def elements(self, values: Mapping[Any, Array], reduce: Any) -> Array:
         """`reduce` of the log probabilities of all the terms' elements, shaped (point, element)."""
@@ -143,6 +162,7 @@ class Density:
 
     def at(self, point: Mapping[Any, Array]) -> float:
         known = {self.values[rv]: np.asarray(x, dtype=rv.dtype) for rv, x in point.items()}
+        known |= self.reader.data
         return float(sum(np.sum(evaluate(term, known), dtype=float) for term in self.terms))
 
     def __call__(self, values: Mapping[Any, Array]) -> Array:

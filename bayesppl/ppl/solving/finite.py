@@ -1,5 +1,6 @@
 """Finite discrete variables, as a Bayes net."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,7 +14,10 @@ from bayesppl.core.parts import Draws, Joint, Part
 from bayesppl.engines.elimination import Elimination
 from bayesppl.engines.engine import Engine
 from bayesppl.ppl.factors import Factors, Latent, read_factors
-from bayesppl.ppl.graph import Reader
+from bayesppl.ppl.graph import Reader, Unreadable
+
+DEEPEST = 600  # in logs: the range of one table, which floats then hold with all their digits
+MOST_COPIES = 8
 
 
 def discrete_law(reader: Reader, latent: Latent, probs: Array) -> Discrete:
@@ -29,7 +33,7 @@ class FinitePart(Part):
         self.factors = factors = read_factors(reader, variables, terms)
         self.latents = {latent.rv.name: latent for latent in factors.latents}
         try:
-            nodes, constant = _as_nodes(factors)
+            nodes, constant, raised = _as_nodes(factors)
             seen = Evidence(dict.fromkeys(range(len(factors.cards), len(nodes)), 0))
             self.inference = Elimination(Engine(Network.of(nodes)), seen, MEMORY_LIMIT)
             marginals = list(self.inference.marginals().values())
@@ -38,6 +42,10 @@ class FinitePart(Part):
             raise ImpossibleEvidence(
                 f"The observations that bear on {name} have probability 0."
             ) from None
+        if raised:
+            families = list(self.inference.families())
+            if any(families[node][cells].sum() > 1e-12 for node, cells in raised.items()):
+                raise Unreadable("its observations conflict by more than floats can weigh")
         self.log_evidence = self.inference.log_evidence + constant
         self.laws = {
             name: discrete_law(reader, latent, np.array([marginals[e] for e in latent.elements]))
@@ -67,9 +75,12 @@ class FinitePart(Part):
             yield Joint(tuple(places[int(name)] for name, _ in joint.elements), joint.probs)
 
 
-def _as_nodes(factors: Factors) -> tuple[list[Node], float]:
-    """A node for each element, then an observed child for each other scope; and the log of the
-    factor by which their product falls short."""
+def _as_nodes(factors: Factors) -> tuple[list[Node], float, dict[int, Array]]:
+    """A node for each element, then observed children for each other scope.
+
+    Also the log of the factor by which their product falls short; and for some children, the cells
+    that were raised to keep them from underflowing, which must prove to hold no mass.
+    """
     logs, cards = factors.logs(), factors.cards
     own: dict[int, Node] = {}
     merged: dict[tuple[int, ...], Array] = {}
@@ -82,7 +93,8 @@ def _as_nodes(factors: Factors) -> tuple[list[Node], float]:
             factors.table(factor, logs).transpose(order),
             tuple(scope[axis] for axis in order),
         )
-        if factor.child >= 0 and np.abs(np.exp(table).sum(axis=-1) - 1).max() < 1e-6:
+        normalised = factor.child >= 0 and np.abs(np.exp(table).sum(axis=-1) - 1).max() < 1e-6
+        if normalised and _depth(table) < DEEPEST:
             *parents, name = map(str, key)
             own[factor.child] = Node(name, range(cards[factor.child]), parents, np.exp(table))
         else:
@@ -91,12 +103,22 @@ def _as_nodes(factors: Factors) -> tuple[list[Node], float]:
         own.get(v) or Node(str(v), range(n), table=np.full(n, 1 / n)) for v, n in enumerate(cards)
     ]
     constant = sum(np.log(n) for v, n in enumerate(cards) if v not in own)
+    raised = {}
     for key, table in merged.items():
         if table.max() == -np.inf:
             raise ImpossibleEvidence
-        weights = np.exp(table - table.max())
-        nodes.append(
-            Node(str(len(nodes)), (0, 1), [*map(str, key)], np.stack([weights, 1 - weights], -1))
-        )
+        # A table of too wide a range is the product of several copies of a root of it.
+        copies = min(math.floor(_depth(table) / DEEPEST) + 1, MOST_COPIES)
+        root = (table - table.max()) / copies
+        if (too_deep := np.isfinite(root) & (root < -DEEPEST)).any():
+            raised[len(nodes)] = too_deep
+        weights = np.exp(np.where(too_deep, -DEEPEST, root))
+        rows = np.stack([weights, 1 - weights], -1)
+        nodes += [Node(str(len(nodes) + k), (0, 1), [*map(str, key)], rows) for k in range(copies)]
         constant += table.max()
-    return nodes, float(constant)
+    return nodes, float(constant), raised
+
+
+def _depth(table: Array) -> float:
+    """The range of the log probabilities that are not those of impossible states."""
+    return table.max() - table.min(where=np.isfinite(table), initial=table.max())

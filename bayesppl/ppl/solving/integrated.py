@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,25 @@ from bayesppl.core.errors import NoExactPath
 from bayesppl.core.inputs import Array
 from bayesppl.core.parts import Draws, Part
 from bayesppl.core.tabulated import Bounds, Tabulated
-from bayesppl.engines.quadrature import integrate
-from bayesppl.ppl.graph import Reader
+from bayesppl.engines.modes import find_peaks
+from bayesppl.engines.quadrature import integrate_around
+from bayesppl.engines.search import check_dies_away, search
+from bayesppl.ppl.graph import Reader, prior_draws
 from bayesppl.ppl.solving.density import bounds_of
 from bayesppl.ppl.solving.summed import Nothing
 
 MOST_DIMENSIONS = 3
 MIXTURE_TOLERANCE = 5e-3  # in standard deviations; it bounds the error of a coarser rule
 MOST_MIXTURE_NODES = 30_000
+SCAN_VALUES = 2**21  # points × observations, in a first scan along one parameter
+SCAN_BUDGET = 400  # further points for each candidate, where the density ripples
+MOST_HINTS = 256
+
+
+class Prior(Enum):
+    PROPER = "made of PyMC's own proper distributions"
+    UNKNOWN = "with a potential or a custom density"
+    FLAT = "known to be improper"
 
 
 class Coordinates:
@@ -44,30 +56,59 @@ class Coordinates:
             )
         return values, jacobian
 
-    def candidates(self, count: int) -> Array:
-        """Draws from the prior; and points over many scales, for a prior that is flat or wrong."""
+    def points(self, draws: Draws) -> Array:
+        """The inverse of `values`, from draws by name. Infinite on or beyond a bound."""
+        opened = (self.bounds[rv].opened(draws[rv.name].astype(float)) for rv in self.variables)
+        return np.hstack([t.reshape(len(t), -1) for t in opened])
+
+    def candidates(self, count: int, seen: Array) -> Array:
+        """Draws from the prior; points over many scales, for a prior that is flat or wrong; and
+        values that were `seen`, since a location's peak may be narrow and lie at one of them."""
         rng = np.random.default_rng(0)
         points = np.sinh(rng.normal(0, 2.5, (count + count // 4, self.size)))
         for seed, (rv, at) in enumerate(self.places.items()):
-            try:
-                drawn = pm.draw(rv, count, random_seed=seed, mode="FAST_COMPILE")
-            except (NotImplementedError, ValueError, TypeError):
-                continue
-            opened = self.bounds[rv].opened(drawn).reshape(count, -1)
-            points[:count, at] = np.where(np.isfinite(opened), opened, points[:count, at])
-        return points
+            if (drawn := prior_draws(rv, count, seed)) is not None:
+                _check_no_atoms(rv, drawn)
+                opened = self.bounds[rv].opened(drawn).reshape(count, -1)
+                points[:count, at] = np.where(np.isfinite(opened), opened, points[:count, at])
+        if not len(seen):
+            return points
+        near_data = points[rng.permutation(len(points))[: count // 4]]
+        for rv, at in self.places.items():
+            opened = self.bounds[rv].opened(rng.choice(seen, (len(near_data), len(at))))
+            chosen = np.isfinite(opened) & (rng.random(opened.shape) < 0.7)
+            near_data[:, at] = np.where(chosen, opened, near_data[:, at])
+        return np.vstack([points, near_data])
+
+
+def _check_no_atoms(rv: Any, drawn: Array) -> None:
+    """Quadrature weighs densities, and would miss the mass on single values."""
+    ordered = np.sort(drawn, axis=0)
+    if isinstance(rv.owner.op, pm.Censored.rv_type) or (
+        isinstance(rv.owner.op, pm.SymbolicRandomVariable)
+        and np.mean(ordered[1:] == ordered[:-1]) > 0.01
+    ):
+        raise NoExactPath(f"{rv.name} is continuous, yet has mass on single values")
 
 
 class IntegratedPart(Part):
-    marginals_only = True
-
-    def __init__(self, coordinates: Coordinates, summed: Nothing, flat_prior: bool) -> None:
+    def __init__(
+        self, coordinates: Coordinates, summed: Nothing, prior: Prior, seen: Array, hints: Draws
+    ) -> None:
+        """`seen` are the observed values, and `hints` any draws that show where to look."""
         self.coordinates, self.summed = coordinates, summed
-        candidates = coordinates.candidates(summed.points_per_dimension * coordinates.size)
+        count = summed.points_per_dimension * coordinates.size
+        candidates = coordinates.candidates(count, np.unique(seen[np.isfinite(seen)]))
+        candidates = np.vstack([candidates, self._some_points(hints)])
         if coordinates.size == 1:
             candidates = self._narrow_to_support(candidates)
-        self.quadrature = found = integrate(self._logp, candidates)
-        self.log_evidence = math.nan if flat_prior else found.log_evidence
+        affordable = SCAN_VALUES // (len(candidates) * (seen.size + 1))
+        density = max(min(affordable, summed.most_scan_density), 1)
+        self.peaks = search(self._logp, candidates, density, SCAN_BUDGET * count)
+        if prior is not Prior.PROPER:
+            check_dies_away(self._logp, max(self.peaks, key=lambda peak: peak.height))
+        self.quadrature = found = integrate_around(self._logp, self.peaks)
+        self.log_evidence = math.nan if prior is Prior.FLAT else found.log_evidence
         laws = {
             rv.name: Tabulated.stack(
                 [found.marginal(i, coordinates.bounds[rv]) for i in at],
@@ -88,6 +129,21 @@ class IntegratedPart(Part):
         error = max(law.error for law in self.laws.values())
         rest = ", the rest summed out" if summed.variables else ""
         self.method = f"quadrature over {', '.join(laws)}{rest} (error about {error:.0e} sd)"
+
+    def _some_points(self, draws: Draws) -> Array:
+        if not all(rv.name in draws for rv in self.coordinates.variables):
+            return np.empty((0, self.coordinates.size))
+        points = self.coordinates.points(draws)
+        points = points[np.isfinite(points).all(axis=1)]
+        return points[:: len(points) // MOST_HINTS + 1]
+
+    def overlooks(self, draws: Draws) -> bool:
+        """Whether these draws lead to a peak that holds mass, and that the search did not find."""
+        try:
+            peaks = find_peaks(self._logp, self._some_points(draws), self.peaks)
+        except NoExactPath:  # they climb above the known peaks, and find no top
+            return True
+        return any(all(peak is not known for known in self.peaks) for peak in peaks)
 
     def _narrow_to_support(self, candidates: Array) -> Array:
         """Where a lone parameter's density ends in a cliff, makes that its bound."""

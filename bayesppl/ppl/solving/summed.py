@@ -1,7 +1,7 @@
 """Variables that are summed out at each point of a quadrature: conjugate ones, or discrete ones."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from bayesppl.core.errors import ImpossibleEvidence, NoExactPath
+from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
 from bayesppl.core.inputs import Array
 from bayesppl.core.parts import Draws, Part
 from bayesppl.engines.mixing import mixed_law
@@ -29,6 +29,7 @@ class Nothing:
 
     variables: Sequence[Any] = ()
     points_per_dimension = 1024  # in the search for peaks
+    most_scan_density = 32  # points for each of those, along one parameter
 
     def __init__(self, density: Density) -> None:
         self.density = density
@@ -80,7 +81,7 @@ def typical(law: Any) -> Array:
 
 
 class Conjugates(Nothing):
-    points_per_dimension = 96
+    points_per_dimension, most_scan_density = 96, 1
 
     def __init__(self, density: Density, conjugacy: Conjugacy) -> None:
         self.density, self.conjugacy, self.variables = density, conjugacy, list(conjugacy.kinds)
@@ -97,7 +98,7 @@ class Conjugates(Nothing):
             for i, point in enumerate(points):
                 try:
                     parts = self.conjugacy.parts(point)
-                except (NoExactPath, np.linalg.LinAlgError):  # an overflow, far out in a tail
+                except (BayesPPLError, np.linalg.LinAlgError):  # an overflow, far out in a tail
                     continue
                 x = {name: typical(law)[None] for part in parts for name, law in part.laws.items()}
                 conditional[i] = sum(part.log_density(x)[0] for part in parts)
@@ -133,7 +134,7 @@ class Conjugates(Nothing):
 class Discretes(Nothing):
     """Elements that no term joins fall into separate groups, all enumerated side by side."""
 
-    points_per_dimension = 256
+    points_per_dimension, most_scan_density = 256, 1
 
     def __init__(
         self, density: Density, reader: Reader, variables: Sequence[Any], start: Values
@@ -141,7 +142,7 @@ class Discretes(Nothing):
         self.density, self.reader, self.variables = density, reader, variables
         factors = number_elements(reader, variables)
         self.latents, cards = factors.latents, np.array(factors.cards)
-        steps = {density.values[x.rv]: x.value(0 * cards) for x in self.latents}
+        steps = reader.data | {density.values[x.rv]: x.value(0 * cards) for x in self.latents}
         steps |= {density.values[rv]: np.asarray(x[0]) for rv, x in start.items()}
         marks = {density.values[x.rv]: np.reshape(x.elements, (*x.shape, 1)) for x in self.latents}
         edges, count = [], 0
@@ -182,19 +183,23 @@ class Discretes(Nothing):
             :, 0, -1
         ]
 
-    def _in_slices(self, outer: Values, function: Any) -> Array:
+    def _slices(self, outer: Values) -> Iterator[tuple[slice, Array, Array]]:
+        """`_logs`, for as many of the points at a time as fit in memory."""
         points, step = len(next(iter(outer.values()))), max(2**20 // self.states.size, 1)
-        slices = ({rv: x[i : i + step] for rv, x in outer.items()} for i in range(0, points, step))
-        return np.concatenate([function(*self._logs(some)) for some in slices])
+        for some in (slice(start, start + step) for start in range(0, points, step)):
+            yield some, *self._logs({rv: x[some] for rv, x in outer.items()})
 
     def log_marginal(self, outer: Values) -> Array:
-        return self._in_slices(outer, lambda logs, rest: special.logsumexp(logs, 1).sum(1) + rest)
+        return np.concatenate(
+            [special.logsumexp(logs, 1).sum(1) + rest for _, logs, rest in self._slices(outer)]
+        )
 
     def laws(
         self, outer: Values, weights: Array, other_weights: Array, error: float
     ) -> dict[str, Any]:
-        shares = np.tensordot(
-            weights, self._in_slices(outer, lambda x, _: special.softmax(x, 1)), 1
+        shares: Array = sum(
+            np.tensordot(weights[some], special.softmax(logs, 1), 1)
+            for some, logs, _ in self._slices(outer)
         )
         laws = {}
         for x in self.latents:
@@ -205,8 +210,8 @@ class Discretes(Nothing):
         return laws
 
     def draw(self, outer: Values, rng: np.random.Generator) -> Draws:
-        chosen = self._in_slices(
-            outer, lambda logs, _: np.argmax(logs + rng.gumbel(size=logs.shape), 1)
+        chosen = np.concatenate(
+            [np.argmax(logs + rng.gumbel(size=logs.shape), 1) for _, logs, _ in self._slices(outer)]
         )
         states = self.states[chosen[:, self.group], np.arange(len(self.group))]
         return {

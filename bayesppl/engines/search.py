@@ -1,0 +1,109 @@
+"""Searching a density that nothing is known of: for peaks among many, and for endless tails."""
+
+from itertools import product
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from bayesppl.core.errors import NoExactPath
+from bayesppl.core.inputs import Array
+from bayesppl.engines.modes import LogDensity, Peak, find_peaks, is_noise
+
+RUGGED = 8  # a line with more local peaks than this may hide a higher one nearby
+CROWDED = 17  # points: two peaks within so few are not resolved
+PARALLEL_LINES = 8
+TOO_RUGGED = "the posterior has too many local peaks to be sure of finding the highest"
+
+
+def search(logp: LogDensity, candidates: Array, density: int, budget: int) -> list[Peak]:
+    """The peaks that hold mass.
+
+    Each axis is scanned at `density` points for each candidate, and ever more closely where the
+    density ripples, up to `budget` points in all.
+    """
+    count, dimensions = candidates.shape
+    scanner = _Scanner(logp, density, budget)
+    if dimensions == 1:
+        return find_peaks(logp, scanner.tops(np.zeros(1), 0, candidates[:, 0]), every=True)
+
+    peaks, best = find_peaks(logp, candidates), -np.inf
+    stops, rugged = candidates[::dimensions].T, set[int]()
+    while (top := max(peaks, key=lambda peak: peak.height)).height > best + 1:
+        best = top.height
+        for axis in range(dimensions):
+            tops = scanner.tops(top.centre, axis, np.append(stops[axis], top.centre[axis]))
+            peaks = find_peaks(logp, tops, peaks, every=True)
+            if len(tops) > RUGGED and axis not in rugged:
+                rugged.add(axis)
+                if len(rugged) > 1:
+                    raise NoExactPath(TOO_RUGGED)
+                # The highest peak may not show at this peak's values of the other parameters.
+                for through in candidates[: count // 2 : count // 2 // PARALLEL_LINES]:
+                    tops = scanner.tops(through, axis, stops[axis])
+                    peaks = find_peaks(logp, tops[:RUGGED], peaks, every=True)
+    return peaks
+
+
+class _Scanner:
+    def __init__(self, logp: LogDensity, density: int, budget: int) -> None:
+        self.logp, self.density, self.budget = logp, density, budget
+
+    def tops(self, through: Array, axis: int, stops: Array) -> Array:
+        """The local peaks along one axis, the highest first."""
+
+        def points(t: Array) -> Array:
+            return np.where(np.arange(len(through)) == axis, t[:, None], through)
+
+        t = np.unique(stops)
+        t = np.interp(np.arange(self.density * (len(t) - 1) + 1) / self.density, range(len(t)), t)
+        heights, noise = self.logp(points(t)), np.zeros(len(t), dtype=bool)
+        while True:
+            tops, steep = _local_peaks(heights)
+            crowded = uniform_filter1d(tops * float(CROWDED), CROWDED, mode="constant") > 1.5
+            if len(doubtful := np.flatnonzero(tops & crowded & ~noise)):
+                noise[doubtful] = is_noise(self.logp, points(t[doubtful]))
+            rough = maximum_filter1d(tops & crowded & ~noise, CROWDED)
+            split = np.flatnonzero(rough[:-1] | steep[:-1] | steep[1:])
+            split = split[t[split + 1] - t[split] > 1e-12 * np.abs(t[split]) + 1e-30]
+            if not len(split):
+                tops[heights.argmax()] = True  # even on a plateau
+                tops = np.flatnonzero(tops & ~noise)
+                return points(t[tops[np.argsort(-heights[tops])]])
+            self.budget -= len(split)
+            if self.budget < 0:
+                raise NoExactPath(TOO_RUGGED)
+            middles = (t[split] + t[split + 1]) / 2
+            heights = np.insert(heights, split + 1, self.logp(points(middles)))
+            t, noise = np.insert(t, split + 1, middles), np.insert(noise, split + 1, False)
+
+
+def _local_peaks(heights: Array) -> tuple[Array, Array]:
+    """Which points are peaks; and which of those fall off so steeply that the top may be higher."""
+    padded = np.pad(heights, 1, constant_values=-np.inf)
+    with np.errstate(invalid="ignore"):
+        rise, fall = heights - padded[:-2], heights - padded[2:]
+        tops = (rise > 0) & (fall >= 0) & (rise + fall > 1e-9 + 1e-13 * np.abs(heights))
+        return tops, tops & np.isfinite(rise + fall) & (np.maximum(rise, fall) > 1)
+
+
+def check_dies_away(logp: LogDensity, peak: Peak) -> None:
+    """Refuses a density that levels off, however far below its peak: its mass is infinite."""
+    dimensions, step = len(peak.centre), np.sqrt(2)
+    signs = np.array([x for x in product((-1, 0, 1), repeat=dimensions) if any(x)])
+    tilted = np.vstack([peak.basis.T, -peak.basis.T])
+    for direction in np.vstack([signs, tilted / np.abs(tilted).max(axis=1, keepdims=True)]):
+        sd = peak.distances(peak.centre + direction[None])[0] ** -0.5
+        ray = peak.centre + np.outer(max(sd, 0.1) * step ** np.arange(2, 32), direction)
+        heights = logp(ray)
+        with np.errstate(invalid="ignore"):
+            falls = -np.diff(heights)
+        # Mass is finite only if the density falls faster than one over the distance.
+        level = np.isfinite(falls) & (falls < 1.02 * np.log(step))
+        if not level.any():
+            continue
+        # Far enough out floats give way, and the density ends in noise or a cliff.
+        broken = ~np.isfinite(heights) | is_noise(logp, ray)
+        broken[2:] |= level[:-1] & (falls[1:] > 100)
+        sound = np.argmax(np.append(broken, True))
+        if sound > 2 and level[sound - 2] and heights[sound - 1] < np.inf:
+            raise NoExactPath("the posterior does not die away, so it is improper")
