@@ -93,6 +93,8 @@ def test_query(tmp_path):
         "query", path, "--do", "bronc=no", "--given", "xray=Yes", "--target", "dysp", "--validate"
     )
     assert result.exit_code == 0 and "dysp = yes       0.4456" in result.output
+    found = json.loads(run("query", path, "--do", "bronc=no", "--json").stdout)
+    assert found["interventions"] == {"bronc": "no"}
 
 
 def test_classify(tmp_path):

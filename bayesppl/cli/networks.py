@@ -43,6 +43,7 @@ def query(
     frame = pd.DataFrame(rows, columns=["node", "state", "probability"])
     frame.attrs = {
         "evidence": case.evidence,
+        "interventions": case.interventions,
         "log_evidence": posterior.log_evidence,
         "method": posterior.method,
     }

@@ -103,7 +103,7 @@ class RateComparison(Tabular, Immutable, Model):
         hits, tries = np.transpose([found.counts[row] for row in rows])
         self._set(
             rates=BetaBinomial(hits, tries, prior, groups=tuple(labels)),
-            _index=pd.Index(labels).set_names(list(keys)),
+            _index=pd.Index(labels, tupleize_cols=len(keys) > 1).set_names(list(keys)),
         )
         self._set(control=control, rope=rope, _tally=found, _keys=keys, _outcomes=outcomes)
         self._set(_prior=prior, _summaries={})

@@ -49,7 +49,7 @@ def _from_python(data: Mapping | list | pd.Series) -> pd.DataFrame:
     return frame
 
 
-def _integers(values: list[int | None]) -> pd.api.extensions.ExtensionArray:
+def _integers(values: list) -> pd.api.extensions.ExtensionArray:
     values = [None if pd.isna(x) else int(x) for x in values]
     fits = all(x is None or -(2**63) <= x < 2**63 for x in values)
     return pd.array(values, dtype="Int64" if fits else object)

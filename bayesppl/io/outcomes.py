@@ -15,6 +15,8 @@ from bayesppl.io.frames import ordered
 
 BLANKS = frozenset({"", "na", "n/a", "nan", "null", "#n/a"})
 FLAGS = {**dict.fromkeys(("1", "true", "yes"), 1), **dict.fromkeys(("0", "false", "no"), 0)}
+# Three zeros after a point or a comma could be thousands.
+_WHOLE = re.compile(r"^(\d+)(?:[.,]0{1,2}|\.0{4,}|(?:\.0*)?e[+-]?0+)$")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,'’\s])\d{3}(\1\d{3})*")
 
 
@@ -22,7 +24,7 @@ def _text(value: Any) -> str:
     """One spelling for 1, 1.0, " 1 " and "1.0", and for any letter case."""
     if isinstance(value, Decimal) and value.is_finite() and value == int(value):
         value = int(value)
-    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", str(value).strip().casefold())
+    return _WHOLE.sub(r"\1", str(value).strip().casefold())
 
 
 def read_count(value: Any) -> float:

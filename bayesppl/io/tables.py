@@ -92,7 +92,8 @@ def _fetched(connection: Connection, table: Relation, query: str) -> Relation:
 
 def _names(header: Sequence[str], needed: Sequence[str]) -> list[str]:
     """A distinct name for each column: the needed ones as they were asked for."""
-    keys, wanted = list(map(column_key, header)), {}
+    keys = list(map(column_key, header))
+    wanted: dict[str, str] = {}
     for name in needed:
         key = column_key(name)
         if key not in keys:
@@ -133,14 +134,15 @@ def _delimited(
     """DuckDB reads a regular file in place. Any other is refused, or copied to a regular one."""
     separator, header = find_header(file, needed)
     names, found = _names(header.names, needed), None
-    with suppress(duckdb.InvalidInputException):
+    with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException):
         if (table := _in_place(connection, file, separator, header, names)) is not None:
             found = _fetched(connection, table, query)
     # DuckDB does not see a quote that follows two spaces.
     texts = [_quoted(name) for name in (names if query == "*" else needed)]
     if found is None or _first(found, " OR ".join(f"{x} LIKE '  %\"%'" for x in texts)):
         write_rows(file, separator, header, copy)
-        table = _read_csv(connection, TextFile(copy, "utf-8", False), ",", 1, names)
+        # Threads can lose their place among cells that span lines.
+        table = _read_csv(connection, TextFile(copy, "utf-8", False), ",", 1, names, parallel=False)
         found = _fetched(connection, table, query)
     assert table is not None
     _check_one_header(table, found, header, needed)
@@ -172,7 +174,12 @@ def _in_place(
 
 
 def _read_csv(
-    connection: Connection, file: TextFile, separator: str, skip: int, names: list[str]
+    connection: Connection,
+    file: TextFile,
+    separator: str,
+    skip: int,
+    names: list[str],
+    parallel: bool = True,
 ) -> Relation:
     """Nothing is guessed. The line end is the first line's: `new_line` can merge rows."""
     columns = ", ".join(f"{_literal(name)}: 'VARCHAR'" for name in names)
@@ -182,7 +189,7 @@ def _read_csv(
     return connection.sql(
         f"""FROM read_csv(
             {_literal(glob.escape(str(file.path)))}, columns = {{{columns}}},
-            auto_detect = false, header = false, skip = {skip},
+            auto_detect = false, header = false, skip = {skip}, parallel = {parallel},
             delim = '{separator}', quote = '"', escape = '"', comment = '',
             nullstr = {null}, allow_quoted_nulls = false, hive_partitioning = false,
             compression = '{"gzip" if file.gzipped else "none"}'

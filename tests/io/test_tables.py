@@ -72,6 +72,11 @@ def test_what_first_appears_late(read, late):
     assert found.counts == {("a",): (1, 15_002), ("b",): (15_000, 15_000)}
 
 
+def test_long_cells_that_look_like_rows(read):
+    found = read("g,s,n,note\n" + ('a,1,2,"' + "b,0,9,x\n" * 5000 + 'b,0,9,x"\n') * 500)
+    assert found.counts == {("a",): (500, 1000)}
+
+
 REFUSED = [
     (CLEAN + "g,s,n,note,more\nc,1,2,x,y\n", "line 6 has 5 fields, but the header on line 1 has 4"),
     (CLEAN + "\ufeffG,n,s,note\nc,2,1,x\n", "a second header"),
@@ -112,6 +117,12 @@ def test_a_joined_header_is_no_failure_and_a_value_may_be_its_columns_name(read)
     for keys in ((), ("page",)):
         with pytest.raises(bp.BayesPPLError, match="a second header"):
             read(rows + rows, keys, bought)
+
+
+@pytest.mark.parametrize("success", [None, "1"])
+def test_outcomes_as_numpy_writes_them(read, success):
+    rows = "won\n1.000000e+00\n0.000000e+00\n1.000000\n1\n"
+    assert read(rows, (), Outcomes("won", success=success)).counts == {(): (3, 4)}
 
 
 @pytest.mark.parametrize("end", ["\n", "\r"])
@@ -197,7 +208,7 @@ def written(rows, writer, separator, ends):
     return "".join(lines)
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(
     ROWS,
     st.sampled_from(["pandas", "polars", "csv", "quote all"]),

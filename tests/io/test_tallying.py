@@ -142,6 +142,11 @@ def test_unusable_columns(data):
         compare(data)
 
 
+def test_arms_may_be_tuples():
+    model = compare({"arm": [("a", 1), ("a", 2)], "s": [1, 2], "n": [5, 6]})
+    assert counts(model) == {("a", 1): (1, 5), ("a", 2): (2, 6)} and "a, 2" in repr(model)
+
+
 FAMILIES = {
     "dicts": lambda x: bp.BetaBinomial(x, {k: 10 * v for k, v in x.items()}),
     "Series": lambda x: bp.HierarchicalBetaBinomial(pd.Series(x), 10 * pd.Series(x)),
