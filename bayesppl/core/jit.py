@@ -62,7 +62,7 @@ def _ingredients(value: Any, names: tuple[str, ...], seen: set[object]) -> Itera
         yield len(value), getattr(value, "_fields", ())
         parts = list(value)
     elif isinstance(value, dict):
-        parts = sorted(value.items())
+        parts += sorted(value.items())
     elif isinstance(value, set | frozenset):
         yield sorted(map(repr, value))
     elif isinstance(value, np.ndarray):

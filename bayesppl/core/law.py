@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import (
@@ -103,7 +104,7 @@ class Law(Marginal):
         taken = {name: frozen(np.ravel(getattr(self, name))[index])[()] for name in self.parameters}
         return self._replace(coords={}, **taken)
 
-    def _points(self, x: object, name: str = "x") -> Array:
+    def _points(self, x: ArrayLike, name: str = "x") -> Array:
         """The argument of a density or a tail, which must broadcast against the elements."""
         points = x if type(x) is np.ndarray and x.dtype == float else as_numbers(x, name)
         if any(
@@ -115,7 +116,7 @@ class Law(Marginal):
             )
         return points
 
-    def _probabilities(self, q: object) -> Array:
+    def _probabilities(self, q: ArrayLike) -> Array:
         """The argument of `ppf`."""
         q = self._points(q, "q")
         require((q >= 0) & (q <= 1), q, "q", "a probability, from 0 to 1")

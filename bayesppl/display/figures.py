@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +14,7 @@ from bayesppl.display.tables import plain_text
 
 EXACT, SAMPLED, MUTED = "#0072B2", "#E69F00", "#777777"  # safe for colour-blind readers
 OUTCOME_COLOURS = {"agree": "#009E73", "inconclusive": "#E69F00", "disagree": "#D55E00"}
+WIDEST = 1e300  # of an axis, whose ticks Matplotlib finds by arithmetic that must not overflow
 _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -58,18 +59,30 @@ def panels(
 
 def span(law: Any, *also: float) -> Any:
     """Points that cover nearly all of a law, but not all of a heavy tail."""
-    (low, high), (near, far) = law.hdi(0.999), law.hdi(0.95)
+    (low, high), (near, far) = np.clip([law.hdi(0.999), law.hdi(0.95)], -WIDEST, WIDEST)
     low, high = max(low, near - (far - near)), min(high, far + (far - near))
     return np.linspace(min(low, *also, low), max(high, *also, high), 402)[1:-1]
 
 
+def heights(law: Any, x: Any) -> Any:
+    """The density, with a break where it is too high to draw."""
+    found = law.pdf(x)
+    return np.where(found < WIDEST, found, np.nan)
+
+
+def fit_height(axes: Any, densities: Iterable[Any], margin: float) -> None:
+    """Room for the curves, but not for a spike at one end."""
+    top = max(np.quantile(np.nan_to_num(x), 0.99) for x in densities)
+    axes.set_ylim(0, margin * top or 1)
+
+
 def density(axes: Any, law: Any, x: Any, prob: float | None, colour: Any, name: str = "") -> None:
     """A density, with its HDI shaded if `prob` is given."""
-    axes.plot(x, law.pdf(x), color=colour, label=name)
+    axes.plot(x, heights(law, x), color=colour, label=name)
     if prob:
         low, high = law.hdi(prob)
-        inside = np.linspace(max(low, x[0]), min(high, x[-1]), 200)
-        axes.fill_between(inside, law.pdf(inside), color=colour, alpha=0.2, linewidth=0)
+        inside = np.linspace(*np.clip([low, high], x[0], x[-1]), 200)
+        axes.fill_between(inside, heights(law, inside), color=colour, alpha=0.2, linewidth=0)
     axes.set_yticks([])
     axes.locator_params(axis="x", nbins=5)
     axes.spines["left"].set_visible(False)

@@ -7,7 +7,17 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesppl.display.figures import EXACT, MUTED, SAMPLED, density, label, panels, span
+from bayesppl.display.figures import (
+    EXACT,
+    MUTED,
+    SAMPLED,
+    density,
+    fit_height,
+    heights,
+    label,
+    panels,
+    span,
+)
 from bayesppl.display.numbers import level, number
 from bayesppl.display.posteriors import MOST_LINES, forest
 
@@ -19,14 +29,19 @@ def plot_update(name: str, prior: Any, likelihood: Any, posterior: Any, prob: fl
     low, high = posterior.hdi(prob)
     with panels(1, height=3.2) as (figure, (axes,)):
         density(axes, posterior, x, prob, EXACT, "posterior")
-        axes.plot(x, prior.pdf(x), "--", color=MUTED, label="prior")
+        axes.plot(x, heights(prior, x), "--", color=MUTED, label="prior")
         if likelihood:
             axes.plot(
-                x, likelihood.pdf(x), ":", color=SAMPLED, linewidth=2, label="likelihood, scaled"
+                x,
+                heights(likelihood, x),
+                ":",
+                color=SAMPLED,
+                linewidth=2,
+                label="likelihood, scaled",
             )
-        top = max(np.quantile(law.pdf(x), 0.99) for law in (posterior, likelihood or posterior))
+        fit_height(axes, (heights(law, x) for law in (posterior, likelihood or posterior)), 1.2)
         ends = f"[{number(low, high - low)}, {number(high, high - low)}]"
-        axes.set(xlabel=name, ylim=(0, 1.2 * top), title=f"{level(prob)} HDI {ends}")
+        axes.set(xlabel=name, title=f"{level(prob)} HDI {ends}")
         axes.legend()
     return figure
 
@@ -39,7 +54,7 @@ def plot_sequence(name: str, unit: str, amounts: Any, laws: Sequence[Any], prob:
         for law, shade in zip(laws, np.linspace(1, 0.3, len(laws))[::-1], strict=True):
             density(left, law, x, prob if law is laws[-1] else None, mpl.colormaps["Blues"](shade))
         left.set(xlabel=name, title="After each update, the latest darkest")
-        left.set_ylim(0, 1.1 * max(np.quantile(law.pdf(x), 0.995) for law in laws[-3:]))
+        fit_height(left, (heights(law, x) for law in laws[-3:]), 1.1)
         right.fill_between(np.ravel(amounts), low, high, color=EXACT, alpha=0.2, linewidth=0)
         right.plot(amounts, [law.mean() for law in laws], "o-", color=EXACT, markersize=3)
         right.set(xlabel=f"{unit} so far", ylabel=name, title=f"Mean and {level(prob)} HDI")

@@ -7,7 +7,10 @@ from mpmath import exp, log, loggamma, mpf
 
 
 def digits(*values):
-    return mpmath.workdps(40 + int(sum(abs(math.log10(x)) for x in values if x)))
+    # In few steps, since mpmath prepares its gamma function anew for each precision.
+    return mpmath.workdps(
+        60 + 100 * round(max(abs(math.log10(x)) for x in values if x) / 100 + 0.2)
+    )
 
 
 def log_beta(a, b):
@@ -28,7 +31,7 @@ def _continued(term):
 
 def beta_tails(a, b, x):
     """The masses below and above `x`, by continued fraction. Slow within an sd of a sharp peak."""
-    with digits(a, b, x, a, b):
+    with digits(a, b, x):
         a, b, x = mpf(a), mpf(b), mpf(x)
         if mirrored := x > (a + 1) / (a + b + 2):
             a, b, x = b, a, 1 - x

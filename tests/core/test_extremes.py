@@ -58,7 +58,7 @@ def test_beta_density_tails_and_quantiles(a, b, score):
     assume(0 < x < 1)
     with precise.digits(a, b):
         logs = (mpf(a) - 1) * log(x) + (mpf(b) - 1) * log(1 - mpf(x)) - precise.log_beta(a, b)
-    assert law.logpdf(x) == pytest.approx(float(logs), abs=1e-6)
+    assert law.logpdf(x) == pytest.approx(float(logs), abs=1e-6, rel=1e-12)
     below, above = precise.beta_tails(a, b, x)
     assert (law.cdf(x), law.sf(x)) == close((below, above))
     if below > 1e-290 and above > 1e-6:

@@ -178,7 +178,7 @@ def test_pooling_huge_groups_is_fitting_a_beta_to_their_rates(trials):
     assert post.evidence == close(weights.sum() / trials**3, 1e-4)
     assert post["population_mean"].mean() == close((weights * mean).sum() / weights.sum(), 1e-4)
     scores = (np.array(post["theta"].hdi()) - rates) / np.sqrt(rates * (1 - rates) / trials)
-    assert scores.T == pytest.approx(np.tile([-1.96, 1.96], (3, 1)), abs=3e-3)
+    assert pytest.approx(np.tile([-1.96, 1.96], (3, 1)), abs=3e-3) == scores.T
 
 
 def compare(successes, trials, prior=(1, 1)):
@@ -256,6 +256,54 @@ def test_a_lift_whose_density_falls_from_a_sharp_edge_starts_there():
     assert [row["lift_low"], row["lift_high"]] == pytest.approx([-0.5, 0.5 - 0.05**0.1], abs=1e-6)
 
 
+def test_opposite_extremes_have_a_lift_of_one():
+    row = compare([0, 9], [9, 9], (0.001, 0.001)).summary().loc["B"]
+    assert list(row[["p_best", "lift_low", "lift_high"]]) == pytest.approx([1, 1, 1], abs=1e-6)
+
+
 def test_a_prior_too_sharp_to_compare_is_refused():
     with pytest.raises(bp.TooLarge, match="less extreme prior"):
         compare([1, 2], [5, 5], (1e30, 1e30)).summary()
+
+
+def test_the_relative_lift_over_a_control_with_no_successes_has_level_ends():
+    # Both rates are tiny, so their ratio is a ratio of Gammas.
+    row = compare([0, 3], [10**9] * 2, (0.2, 0.2)).summary().loc["B"]
+    ratio, ends = stats.betaprime(3.2, 0.2), row[["relative_lift_low", "relative_lift_high"]] + 1
+    low, high = ends.to_numpy(float)
+    assert (ratio.cdf(high) - ratio.cdf(low), ratio.pdf(low)) == close(
+        (0.95, ratio.pdf(high)), 1e-3
+    )
+
+
+def test_the_lift_of_an_arm_with_no_trials_under_a_u_shaped_prior():
+    row, arm = (
+        compare([10**9, 0], [4 * 10**9, 0], (0.4, 0.6)).summary().loc["B"],
+        stats.beta(0.4, 0.6),
+    )
+    assert [row["lift_low"], row["lift_high"]] == pytest.approx(
+        [-0.25, arm.ppf(0.95) - 0.25], abs=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        bp.BetaBinomial(0, 0, (0.01, 0.01)),
+        bp.BetaBinomial(2**53, 2**53, (0.001, 0.001)).update(0, 0),
+        bp.BetaBinomial(2**52, 2**53, (2, 1e300)),
+        bp.GammaPoisson(0, 0, (1e-300, 1e-300)),
+        bp.DirichletMultinomial([0, 0], 0.001),
+        bp.NormalInverseGamma([], (0, 0.001, 0.001, 0.001)),
+    ],
+    ids=repr,
+)
+def test_extreme_models_print_and_plot(model, tmp_path):
+    assert "Posterior by closed form" in repr(model.exact())
+    bp.report(model, tmp_path / "report.html")
+    assert "<img" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_comparison_under_a_tiny_prior_is_reported(tmp_path):
+    bp.report(compare([0, 0], [10, 100], (0.001, 0.001)), tmp_path / "report.html")
+    assert "[-100.0, inf]" in (tmp_path / "report.html").read_text(encoding="utf-8")
