@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from itertools import groupby
 
@@ -43,7 +43,7 @@ def split_words(text: str) -> list[str]:
     return [word for word in found if len(word) > 1 or unicodedata.category(word) == "Lo"]
 
 
-def are_phrases(vocabulary: tuple[Hashable, ...]) -> bool:
+def are_phrases(vocabulary: Sequence[Hashable]) -> bool:
     """Whether many of the "words" are whole phrases, in a script that is written without spaces."""
     return sum(bool(_PHRASE.search(str(word))) for word in vocabulary) > len(vocabulary) / 5
 
