@@ -5,7 +5,7 @@ and scaled to each peak, and its spacing grows outwards, which reaches the far e
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,10 @@ def stretch(v: Array) -> tuple[Array, Array]:
     return CORE * np.sinh(v / CORE), np.cosh(v / CORE)
 
 
+def _log_cell(axes: Sequence[Array]) -> float:
+    return sum(np.log(axis[1] - axis[0]) for axis in axes)
+
+
 @dataclass(frozen=True)
 class Grid:
     """Around one peak. The first axis moves the variable `order[0]` alone among the axes."""
@@ -40,23 +44,40 @@ class Grid:
     logs: Array  # of the weights, which sum to this peak's part of the integral
 
     @classmethod
-    def fill(cls, logp: LogDensity, centre: Array, basis: Array, axes: Sequence[Array]) -> "Grid":
+    def fill(
+        cls,
+        logp: LogDensity,
+        centre: Array,
+        basis: Array,
+        axes: Sequence[Array],
+        earlier: "Grid | None" = None,
+    ) -> "Grid":
+        """The points that it shares with an `earlier` grid of the same peak are not redone."""
         if np.prod([len(axis) for axis in axes]) > MOST_POINTS or len(axes[0]) > MOST_POINTS // 16:
             raise NoExactPath(
                 "quadrature did not converge: the density jumps, or has a narrow funnel"
             )
         u, slopes = stretch(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
-        points = centre + u @ basis.T
-        cell = np.linalg.slogdet(basis)[1] + sum(np.log(axis[1] - axis[0]) for axis in axes)
-        logs = logp(points.reshape(-1, len(centre))).reshape(u.shape[:-1])
-        return cls(centre, basis, tuple(axes), points, logs + cell + np.log(slopes).sum(axis=-1))
+        points, logs = centre + u @ basis.T, np.full(u.shape[:-1], np.nan)
+        if earlier:
+            # The steps are 3/4 times a power of two, so shared points are equal to the last bit.
+            shared = [
+                np.intersect1d(*pair, return_indices=True)[1:]
+                for pair in zip(axes, earlier.axes, strict=True)
+            ]
+            new, old = (np.ix_(*side) for side in zip(*shared, strict=True))
+            logs[new] = earlier.logs[old] + _log_cell(axes) - _log_cell(earlier.axes)
+        if (left := np.isnan(logs)).any():
+            cell = np.linalg.slogdet(basis)[1] + _log_cell(axes)
+            logs[left] = logp(points[left]) + cell + np.log(slopes[left]).sum(axis=-1)
+        return cls(centre, basis, tuple(axes), points, logs)
 
     def refined(self, logp: LogDensity, which: Sequence[int]) -> "Grid":
         axes = [
             np.linspace(v[0], v[-1], 2 * len(v) - 1) if i in which else v
             for i, v in enumerate(self.axes)
         ]
-        return Grid.fill(logp, self.centre, self.basis, axes)
+        return Grid.fill(logp, self.centre, self.basis, axes, self)
 
     def profile(self, axis: int) -> Array:
         return self.logs.max(axis=tuple(i for i in range(self.logs.ndim) if i != axis))
@@ -80,9 +101,9 @@ def _converged(logp: LogDensity, peak: Peak, first: int) -> tuple[Grid, float]:
     # A triangular root of the covariance, by QR so that very unequal scales keep their digits.
     root = np.linalg.qr(peak.basis[order].T, mode="r").T
     basis = (root * np.sign(np.diag(root)))[np.argsort(order)]
-    axes = [np.arange(-7, 8) * 0.75] * len(order)
+    axes, grid = [np.arange(-7, 8) * 0.75] * len(order), None
     while True:
-        grid = Grid.fill(logp, peak.centre, basis, axes)
+        grid = Grid.fill(logp, peak.centre, basis, axes, grid)
         floor, wider = grid.logs.max() - EDGE_DROP, []
         for i, v in enumerate(axes):
             profile, more = grid.profile(i), 0.75 * np.arange(1, len(v) // 4 + 1)
@@ -95,7 +116,7 @@ def _converged(logp: LogDensity, peak: Peak, first: int) -> tuple[Grid, float]:
         axes = wider
     spans = (np.flatnonzero(grid.profile(i) > floor)[[0, -1]] for i in range(len(axes)))
     trimmed = tuple(v[low - 1 : high + 2] for v, (low, high) in zip(axes, spans, strict=True))
-    grid = replace(grid, axes=trimmed).refined(logp, range(len(axes)))
+    grid = Grid.fill(logp, peak.centre, basis, trimmed, grid).refined(logp, range(len(axes)))
     while True:
         # The change from the coarser rule bounds that rule's error, and so this finer one's.
         full = grid.summary()
@@ -153,6 +174,17 @@ class Quadrature(NamedTuple):
         weights, coarser = weights[kept], (weights * odd)[kept]
         return points[kept], weights / weights.sum(), coarser / coarser.sum()
 
+    def refined(self, logp: LogDensity, which: Sequence[int]) -> "Quadrature":
+        """With closer nodes along some axes, and only the grids that `nodes` needs."""
+        grids = [
+            g.refined(_share(logp, self._peaks, k), which) for k, g in enumerate(self.grids[0])
+        ]
+        return self._replace(grids=[grids])
+
+    @property
+    def _peaks(self) -> list[Peak]:
+        return [Peak(grid.centre, grid.basis, 0) for grid in self.grids[0]]
+
     def marginal(self, variable: int, support: Bounds) -> Tabulated:
         curves = []
         for grid in self.grids[variable]:
@@ -171,7 +203,6 @@ class Quadrature(NamedTuple):
         tops = [maximum_filter(grid.logs, size=3) + 0.1 for grid in self.grids[0]]
         shares = special.softmax(np.concatenate([top.ravel() for top in tops]))
         bounds, found = np.cumsum([0, *(top.size for top in tops)]), list[Array]()
-        peaks = [Peak(grid.centre, grid.basis, 0) for grid in self.grids[0]]
         while sum(len(points) for points in found) < size:
             cells = rng.choice(len(shares), 2 * size, p=shares)
             for k, (grid, top) in enumerate(zip(self.grids[0], tops, strict=True)):
@@ -183,7 +214,7 @@ class Quadrature(NamedTuple):
                 )
                 u, slopes = stretch(v)
                 points = grid.centre + u @ grid.basis.T
-                logs = _share(logp, peaks, k)(points) + np.log(slopes * steps).sum(axis=1)
+                logs = _share(logp, self._peaks, k)(points) + np.log(slopes * steps).sum(axis=1)
                 logs += np.linalg.slogdet(grid.basis)[1] - top.ravel()[own]
                 found.append(points[np.log(rng.random(len(own))) < logs])
         return rng.permutation(np.vstack(found))[:size]

@@ -57,7 +57,7 @@ def evaluate(variable: Any, known: dict[Any, Any]) -> Any:
 
 # PyTensor would loop over these in Python, an element at a time.
 _QUICK: dict[type, Any] = {
-    Add: lambda *terms: reduce(np.add, terms[1:], terms[0] + 0),
+    Add: lambda first, *rest: reduce(np.add, rest, first + 0 if first.dtype == bool else first),
     Mul: lambda *factors: reduce(np.multiply, factors),
     Cast: lambda x: x,
     Identity: lambda x: x,

@@ -74,7 +74,9 @@ class Run:
     def match(self, laws: Mapping[str, Marginal]) -> dict[str, Array]:
         """Each law's draws, shaped (chain, draw, *law.shape) and in the order of its labels."""
         names = set(self.names)
-        keys = {name: name if name in names else storable(name) for name in laws}
+        # One variable's stand-in may be another's own name, so stand-ins win if all are there.
+        stored = all(storable(name) in names for name in laws)
+        keys = {name: name if name in names and not stored else storable(name) for name in laws}
         if missing := [name for name in laws if keys[name] not in names]:
             expected = listing(f"{name} {_expected(law)}" for name, law in laws.items())
             raise BayesPPLError(

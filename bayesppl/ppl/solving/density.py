@@ -16,10 +16,10 @@ from pytensor.graph.traversal import toposort
 from bayesppl.core.inputs import Array
 from bayesppl.core.tabulated import Bounds
 from bayesppl.ppl import transforms as ours
-from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family
+from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family, perform
 from bayesppl.ppl.stability import stabilised
 
-BATCH_VALUES = 2**17
+BATCH_VALUES = 2**16  # in the largest step of a batch, which then stays in the cache
 TERMS_AT_ONCE = 12  # PyMC's time to derive log probabilities is quadratic in their number
 
 
@@ -69,7 +69,6 @@ class Batched:
         self, reader: Reader, expressions: Sequence[Any], inputs: Mapping[Any, Any]
     ) -> None:
         """`inputs` maps each variable to what stands for it in the expressions."""
-        self.data = reader.data
         self.inputs = {
             rv: pt.tensor(dtype=x.dtype, shape=(None, *x.type.shape)) for rv, x in inputs.items()
         }
@@ -78,11 +77,17 @@ class Batched:
             self.outputs = vectorize_graph(list(expressions), replacements)
         except (NotImplementedError, TypeError, ValueError) as error:
             raise Unreadable(f"it cannot be evaluated in batches ({error})") from None
-        self._growing = {*self.inputs.values()}
-        for node in toposort(self.outputs):
-            if not self._growing.isdisjoint(node.inputs):
-                self._growing.update(node.outputs)
         self.ndims = [x.ndim for x in expressions]
+        self.nodes, varying = [], {*self.inputs.values()}
+        for node in toposort(self.outputs):
+            if not varying.isdisjoint(node.inputs):
+                self.nodes.append(node)
+                varying.update(node.outputs)
+        needed = {*self.outputs, *(x for node in self.nodes for x in node.inputs)}
+        known = dict(reader.data)
+        self.fixed = {x: evaluate(x, known) for x in needed - varying}
+        self.last_use = {x: node for node in self.nodes for x in node.inputs}
+        self.last_use |= dict.fromkeys(self.outputs)
         self.step = 2  # until the size of a point's work is known
 
     def __call__(self, values: Mapping[Any, Array], reduce: Any = None) -> list[Array]:
@@ -90,23 +95,30 @@ class Batched:
         count, start, found = len(next(iter(values.values()))), 0, []
         while start < count:
             size = min(self.step, count - start)
-            known = self.data | {
-                x: values[rv][start : start + size].astype(x.dtype) for rv, x in self.inputs.items()
-            }
-            results = [np.asarray(evaluate(output, known)) for output in self.outputs]
+            results, largest = self._run(
+                {rv: values[rv][start : start + size] for rv in self.inputs}
+            )
             results = [
                 np.broadcast_to(x, (size, *x.shape[x.ndim - ndim :]))
                 for x, ndim in zip(results, self.ndims, strict=True)
             ]
             found.append(reduce(results) if reduce else results)
             if size == self.step:
-                self.step = max(BATCH_VALUES * size // self._largest(known), 1)
+                self.step = max(BATCH_VALUES * size // largest, 1)
             start += size
         return [np.concatenate(pieces) for pieces in zip(*found, strict=True)]
 
-    def _largest(self, known: Mapping[Any, Any]) -> int:
-        """The most values in any step of the work that grows with the batch."""
-        return max(1, *(np.size(known[x]) for x in self._growing if x in known))
+    def _run(self, values: Mapping[Any, Array]) -> tuple[list[Array], int]:
+        """The outputs, and the size of the largest step on the way to them."""
+        known = self.fixed | {x: values[rv].astype(x.dtype) for rv, x in self.inputs.items()}
+        largest = max(x.size for x in values.values())
+        for node in self.nodes:
+            results = perform(node, [known[x] for x in node.inputs])
+            known.update(zip(node.outputs, results, strict=True))
+            largest = max(largest, *map(np.size, results))
+            for spent in {x for x in node.inputs if self.last_use[x] is node}:
+                del known[spent]
+        return [np.asarray(known[x]) for x in self.outputs], max(largest, 1)
 
 
 def stand_ins(variables: Sequence[Any]) -> dict[Any, Any]:

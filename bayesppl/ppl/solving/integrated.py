@@ -182,8 +182,7 @@ class IntegratedPart(Part):
                 return laws
             if len(points) * 2**self.coordinates.size > MOST_MIXTURE_NODES:
                 raise NoExactPath(f"the law of {worst} did not converge")
-            axes = range(self.coordinates.size)
-            found = found._replace(grids=[[g.refined(self._logp, axes) for g in found.grids[0]]])
+            found = found.refined(self._logp, range(self.coordinates.size))
 
     def _logp(self, points: Array) -> Array:
         values, jacobian = self.coordinates.values(points)
