@@ -22,6 +22,7 @@ _EXPORTS = {
     "families.nets.net": ["BayesNet", "read_network"],
     "families.rates": ["BetaBinomial"],
     "families.user_model": ["exact", "sample", "validate"],
+    "io.group_labels": ["labels_as_given"],
     "ppl.gibbs.step": ["BlockedGibbs"],
     "reporting.pages": ["report"],
     "validation.result": ["Validation"],
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
     from bayesppl.families.user_model import exact as exact
     from bayesppl.families.user_model import sample as sample
     from bayesppl.families.user_model import validate as validate
+    from bayesppl.io.group_labels import labels_as_given as labels_as_given
     from bayesppl.ppl.gibbs.step import BlockedGibbs as BlockedGibbs
     from bayesppl.reporting.pages import report as report
     from bayesppl.validation.result import Validation as Validation

@@ -8,7 +8,7 @@ import typer
 
 import bayesppl as bp
 from bayesppl.cli.output import Csv, Json, Output, Report, Seed, Validate, pairs
-from bayesppl.cli.tables import MOST_PRINTED, Encoding, File, content_with
+from bayesppl.cli.tables import MOST_PRINTED, AsGiven, Encoding, File, content_with
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,6 +63,7 @@ def classify(
     alpha: Annotated[float, typer.Option(help="The pseudo-count.")] = 1.0,
     decimal: Annotated[str, typer.Option(help="The decimal mark in the files.")] = ".",
     encoding: Encoding = "utf-8",
+    as_given: AsGiven = False,
     validate: Validate = False,
     report: Report = None,
     csv: Csv = None,
@@ -78,7 +79,7 @@ def classify(
     from bayesppl.display.numbers import chance, listing
     from bayesppl.display.tables import Table
     from bayesppl.io.columns import convert
-    from bayesppl.io.group_labels import check_labels
+    from bayesppl.io.group_labels import check_labels, labels_as_given
     from bayesppl.io.tables import open_table, trimmed
 
     output, chosen = (
@@ -101,7 +102,8 @@ def classify(
                     f"Row {labels.isna().idxmax() + 1}: {target} is blank, but every row needs a "
                     "class."
                 )
-            check_labels(list(labels.unique()), target)
+            with labels_as_given(as_given):
+                check_labels(list(labels.unique()), target)
             kinds = _kinds(rows, chosen)
             x = converted(rows)
             model = bp.NaiveBayes(kinds, estimate=estimate, alpha=alpha).fit(x, labels)

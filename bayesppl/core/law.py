@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, fields, replace
+from decimal import Decimal, InvalidOperation
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -285,21 +286,22 @@ def state_position(states: tuple[Hashable, ...], label: Any, place: str = "") ->
 
     Letter case, outer spaces and the type of a number do not matter where one state alone fits.
     """
-    if np.ndim(label) == 0 or isinstance(label, tuple):
+    if isinstance(label, tuple) or np.ndim(label) == 0:
         if label in states:
             return states.index(label)
-        spellings = _spellings(label)
-        found = [i for i, state in enumerate(states) if _spellings(state) & spellings]
+        spellings = spellings_of(label)
+        found = [i for i, state in enumerate(states) if spellings_of(state) & spellings]
         if len(found) == 1:
             return found[0]
     raise unknown("state", label, states, place)
 
 
-def _spellings(label: Any) -> set[object]:
+def spellings_of(label: Any) -> set[object]:
     text = str(label).strip().casefold()
     if isinstance(label, bool | np.bool_):
         return {text, "yes" if label else "no"}
     try:
-        return {text, float(text)}
-    except ValueError:
+        number = Decimal(text)  # a float would merge integers above 2⁵³
+    except InvalidOperation:
         return {text}
+    return {text, number} if number.is_finite() else {text}

@@ -115,13 +115,13 @@ class Tabulated(Law):
         return start, width, base, left, 3 * rise - 2 * left - right, left + right - 2 * rise
 
     def cdf(self, x: Any) -> Any:
-        t = self.support.opened(x)
+        t = self.support.opened(self._points(x))
         start, width, c0, c1, c2, c3 = self._piece(self.knots, t)
         s = np.clip((t - start) / width, 0, 1)
         return plain(c0 + s * (c1 + s * (c2 + s * c3)))
 
     def logpdf(self, x: Any) -> Any:
-        t = np.clip(self.support.opened(x), -1e300, 1e300)
+        t = np.clip(self.support.opened(self._points(x)), -1e300, 1e300)
         start, width, _, c1, c2, c3 = self._piece(self.knots, t)
         s = np.clip((t - start) / width, -1, 2)
         slope = np.where((s >= 0) & (s <= 1), c1 + s * (2 * c2 + 3 * s * c3), 0) / width
@@ -129,6 +129,7 @@ class Tabulated(Law):
             return plain(np.log(np.maximum(slope, 0)) - self.support.closed(t)[1])
 
     def ppf(self, q: Any) -> Any:
+        q = self._probabilities(q)
         start, width, c0, c1, c2, c3 = self._piece(self.cumulative, q)
         s = np.clip((q - c0) / np.maximum(c1 + c2 + c3, 1e-300), 0, 1)
         for _ in range(3):

@@ -33,6 +33,7 @@ def level(prob: float) -> str:
 
 
 def size(n_bytes: float) -> str:
+    n_bytes = min(n_bytes, 1e300)  # an integer can be too large for a float
     for unit in ("B", "KiB", "MiB", "GiB"):
         if n_bytes < 1000:
             return f"{n_bytes:.3g} {unit}"

@@ -18,30 +18,22 @@ def log_choose(total: Any, chosen: Any) -> Any:
     return evidence.log_multinomial(evidence.pair(chosen, total - chosen))
 
 
-def log_orderings(counts: Array) -> float:
-    """The log of the multinomial coefficients of rows of counts, summed."""
-    return float(evidence.log_multinomial(counts).sum())
-
-
 class _Update(Independent):
     """A prior of two numbers, each with something added. The evidence is found when asked for."""
 
     family: ClassVar[type[Beta | Gamma]]
     _inputs: tuple[Array, ...]
-    _constant: float
     _counted: bool
 
-    def __init__(
-        self, name: str, inputs: tuple[Array, ...], coords: Coords, constant: float, counted: bool
-    ) -> None:
+    def __init__(self, name: str, inputs: tuple[Array, ...], coords: Coords, counted: bool) -> None:
         inputs = tuple(map(frozen, inputs))
         law = self.family.unchecked(inputs[0] + inputs[2], inputs[1] + inputs[3], coords=coords)
         vars(self).update(name=name, law=law, laws={name: law})
-        vars(self).update(_inputs=inputs, _constant=constant, _counted=counted)
+        vars(self).update(_inputs=inputs, _counted=counted)
 
     @cached_property
     def log_evidence(self) -> float:  # type: ignore[override]
-        return np.sum(self._log_evidences(*self._inputs)) + self._constant
+        return np.sum(self._log_evidences(*self._inputs))
 
     def _log_evidences(self, *inputs: Array) -> Array:
         raise NotImplementedError
@@ -73,16 +65,11 @@ def beta_update(
     successes: Any,
     failures: Any,
     coords: Coords,
-    constant: float = 0,
     *,
     counted: bool = False,
 ) -> Part:
-    """`constant` is the part of the log likelihood that the parameter does not enter.
-
-    `counted` says that the totals are themselves the observations, and supplies that part. Passed
-    as `constant` it would cancel against the rest, and huge counts would lose their digits.
-    """
-    return BetaUpdate(name, (a, b, successes, failures), coords, constant, counted)
+    """`counted` says that the totals are themselves the observations, and not the rows in order."""
+    return BetaUpdate(name, (a, b, successes, failures), coords, counted)
 
 
 def gamma_update(
@@ -92,15 +79,10 @@ def gamma_update(
     events: Any,
     exposure: Any,
     coords: Coords,
-    constant: float = 0,
     *,
     counted: bool = False,
 ) -> Part:
-    return GammaUpdate(name, (a, rate, events, exposure), coords, constant, counted)
-
-
-def log_dirichlet_integral(alpha: Array) -> Array:
-    return special.gammaln(alpha).sum(axis=-1) - special.gammaln(alpha.sum(axis=-1))
+    return GammaUpdate(name, (a, rate, events, exposure), coords, counted)
 
 
 def draw_dirichlet(alpha: Array, rng: np.random.Generator) -> Array:
@@ -115,23 +97,16 @@ class DirichletUpdate(Part):
     method = "closed form"
 
     def __init__(
-        self,
-        name: str,
-        prior: Any,
-        counts: Array,
-        coords: Coords,
-        constant: float = 0,
-        *,
-        counted: bool = False,
+        self, name: str, prior: Any, counts: Array, coords: Coords, *, counted: bool = False
     ) -> None:
         self.name, self.alpha = name, prior + counts
         self.rest = others(self.alpha)
         self.laws = {name: Beta.unchecked(self.alpha, self.rest, coords=coords)}
-        self._inputs, self._constant = (frozen(prior), frozen(counts), counted), constant
+        self._inputs = frozen(prior), frozen(counts), counted
 
     @cached_property
     def log_evidence(self) -> float:  # type: ignore[override]
-        return np.sum(_log_evidences(*self._inputs)) + self._constant
+        return np.sum(_log_evidences(*self._inputs))
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         alpha = np.broadcast_to(self.alpha, (size, *self.alpha.shape))
@@ -139,7 +114,8 @@ class DirichletUpdate(Part):
 
     def log_density(self, draws: Draws) -> Array:
         kernel = total_per_draw(special.xlogy(self.alpha - 1, draws[self.name]))
-        return kernel - log_dirichlet_integral(self.alpha).sum()
+        integral = special.gammaln(self.alpha).sum() - special.gammaln(self.alpha.sum(-1)).sum()
+        return kernel - integral
 
     def dependence(self) -> Iterator[Pairs]:
         flat = np.arange(self.alpha.size).reshape(-1, self.alpha.shape[-1])
@@ -151,7 +127,8 @@ class DirichletUpdate(Part):
             b = self.rest.ravel()[at] - a
 
             def conditional_cdf(first: Array, second: Array, pairs: Array) -> Array:
-                return Beta(a[pairs], b[pairs]).cdf(second / np.maximum(1 - first, 1e-300))
+                portion = second / np.maximum(1 - first, 1e-300)
+                return Beta.unchecked(a[pairs], b[pairs]).cdf(portion)
 
             yield Pairs(self.name, at, self.name, at + 1, conditional_cdf)
 

@@ -15,7 +15,9 @@ from bayesppl.core.law import Law, plain
 from bayesppl.core.laws import Beta
 from bayesppl.core.network import Network
 from bayesppl.core.parts import Draws, Part
-from bayesppl.engines.conjugate import draw_dirichlet, log_dirichlet_integral
+from bayesppl.core.stirling import others
+from bayesppl.engines.conjugate import draw_dirichlet
+from bayesppl.engines.evidence import log_dirichlet_categorical
 
 MOST_MIXTURE_VALUES = 2**21  # components × table entries, at any moment
 MOST_MIXTURE_WORK = 2**25
@@ -86,7 +88,7 @@ class BetaMixture(Law):
             weights, laws = self.components[row]
             return function(laws, np.expand_dims(x, -1)) @ weights
 
-        return by_row(self.rows, x, mixed)
+        return by_row(self.rows, self._points(x), mixed)
 
     def _moment(self, order: int) -> Any:
         def moment(row: int, _: Array) -> Array:
@@ -102,6 +104,9 @@ class BetaMixture(Law):
     def cdf(self, x: Any) -> Any:
         return self._each(x, Beta.cdf)
 
+    def sf(self, x: Any) -> Any:
+        return self._each(x, Beta.sf)
+
     def ppf(self, q: Any) -> Any:
         from scipy.optimize.elementwise import find_root
 
@@ -112,7 +117,7 @@ class BetaMixture(Law):
             )
             return np.where((q > 0) & (q < 1 - 1e-14), found.x, np.round(q))
 
-        return by_row(self.rows, q, solve)
+        return by_row(self.rows, self._probabilities(q), solve)
 
     def __repr__(self) -> str:
         return f"BetaMixture(shape={self.shape})"
@@ -120,8 +125,6 @@ class BetaMixture(Law):
 
 class DirichletMixture(Part):
     """All the tables together, since the blanks tie them to one another."""
-
-    marginals_only = True
 
     def __init__(
         self, tables: dict[str, tuple[Array, Array, Coords]], added: Array, ways: Array
@@ -132,8 +135,9 @@ class DirichletMixture(Part):
         for (name, (prior, counts, _)), more in zip(
             tables.items(), np.split(added, bounds, 1), strict=True
         ):
-            alpha = self.alphas[name] = prior + counts + more.reshape(-1, *prior.shape)
-            gains = log_dirichlet_integral(alpha) - log_dirichlet_integral(prior)
+            filled = counts + more.reshape(-1, *prior.shape)
+            self.alphas[name] = prior + filled
+            gains = log_dirichlet_categorical(prior, filled)
             logs += gains.reshape(len(ways), -1).sum(axis=1)
         self.log_evidence = special.logsumexp(logs)
         self.weights = special.softmax(logs)
@@ -142,8 +146,8 @@ class DirichletMixture(Part):
 
     def _law(self, alpha: Array, coords: Coords) -> Law:
         if alpha.shape[-1] == 1:
-            return Beta(alpha[0], 0, coords=coords)
-        pairs = np.stack([alpha, alpha.sum(axis=-1, keepdims=True) - alpha], axis=-1)
+            return Beta.unchecked(alpha[0], 0, coords=coords)
+        pairs = np.stack([alpha, others(alpha)], axis=-1)
         components = []
         for own in np.moveaxis(pairs.reshape(len(alpha), -1, 2), 1, 0):
             distinct, inverse = np.unique(own, axis=0, return_inverse=True)

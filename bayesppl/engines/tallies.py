@@ -172,6 +172,16 @@ def _add_rows(table: Array, rows: Array, count: int, scores: Array, i: int) -> N
         scores[i, c] += even + odd + (table[rows[count - 1], c] if count % 2 else 0.0)
 
 
+@kernel(inline="always")
+def _log_rising(base: float, count: float) -> float:
+    """log Γ(base + count) − log Γ(base); by Stirling's series where the two would cancel."""
+    if base < 1e4:
+        return math.lgamma(base + count) - math.lgamma(base)
+    total = base + count
+    series = (base - 0.5) * math.log1p(count / base) - count / (12 * base * total)
+    return series + count * (math.log(total) - 1)
+
+
 @kernel
 def add_rising(
     values: Array, columns: Array | None, starts: Array, base: Array, table: Array, scores: Array
@@ -192,7 +202,7 @@ def add_rising(
                 count += 1
             elif value == value:
                 for c in range(scores.shape[1]):
-                    scores[i, c] += math.lgamma(base[j, c] + value) - math.lgamma(base[j, c])
+                    scores[i, c] += _log_rising(base[j, c], value)
         _add_rows(table, rows, count, scores, i)
         totals[i] = total
     return totals

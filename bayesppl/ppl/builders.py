@@ -61,7 +61,9 @@ def add_binomial(name: str, prior: Any, successes: Array, trials: Array, coords:
     if _whole(successes, trials):
         pm.Binomial(f"{name}_observed", pt.cast(tries, "int64"), rate, observed=hits, dims=dims)
     else:
-        pm.Potential(f"{name}_observed", hits * pt.log(rate) + (tries - hits) * pt.log1p(-rate))
+        misses = tries - hits
+        orderings = pt.gammaln(tries + 1) - pt.gammaln(hits + 1) - pt.gammaln(misses + 1)
+        pm.Potential(f"{name}_observed", orderings + hits * pt.log(rate) + misses * pt.log1p(-rate))
 
 
 def add_poisson(name: str, prior: Any, events: Array, exposure: Array, coords: Coords) -> None:
@@ -74,7 +76,8 @@ def add_poisson(name: str, prior: Any, events: Array, exposure: Array, coords: C
     if _whole(events) and np.all(exposure > 0):
         pm.Poisson(f"{name}_observed", rate * span, observed=seen, dims=dims)
     else:
-        pm.Potential(f"{name}_observed", seen * pt.log(rate) - rate * span)
+        constant = seen * pt.log(pt.where(span > 0, span, 1)) - pt.gammaln(seen + 1)
+        pm.Potential(f"{name}_observed", constant + seen * pt.log(rate) - rate * span)
 
 
 def add_multinomial(
@@ -93,7 +96,8 @@ def add_multinomial(
         total = pt.cast(seen.sum(axis=-1), "int64")
         pm.Multinomial(observed, total, shares, observed=seen, dims=dims)
     else:
-        pm.Potential(observed, seen * pt.log(shares))
+        orderings = pt.gammaln(seen.sum(axis=-1) + 1) - pt.gammaln(seen + 1).sum(axis=-1)
+        pm.Potential(observed, orderings + (seen * pt.log(shares)).sum(axis=-1))
     return shares
 
 

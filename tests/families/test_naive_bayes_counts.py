@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pymc.model.transform.conditioning import remove_value_transforms
 from scipy import sparse, special, stats
 
 import bayesppl as bp
@@ -149,3 +150,15 @@ def test_columns_may_be_named_like_the_data_of_others():
     frame = {"order": list("abab"), "order_counts": list("aabb"), "order_prior": ["up down"] * 4}
     model = bp.NaiveBayes({"order_prior": "text"}).fit(frame, [0, 0, 1, 1]).to_pymc()
     assert {rv.name for rv in model.free_RVs} == {"class_share", *(f"p_{name}" for name in frame)}
+
+
+def test_fractional_weights_leave_the_pymc_model_the_same_evidence():
+    """By Bayes' rule, the evidence is the joint density over the posterior's, at any point."""
+    frame, y, _ = sample(np.random.default_rng(0))
+    frame.loc[y == "x", "calls"] = np.nan
+    clf = bp.NaiveBayes(KINDS).fit(frame, y, np.linspace(0.1, 2, len(y)))
+    post, model = clf.exact(), remove_value_transforms(clf.to_pymc())
+    draw = post.draw(1, random_seed=0)
+    joint = model.compile_logp(mode="FAST_COMPILE")({name: x[0] for name, x in draw.items()})
+    density = sum(part.log_density(draw)[0] for part in post.parts)
+    assert joint - density == pytest.approx(post.log_evidence)

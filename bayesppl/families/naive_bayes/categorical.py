@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from bayesppl.core.inputs import Array, Coords, storable
-from bayesppl.core.law import _spellings, state_position
+from bayesppl.core.law import spellings_of, state_position
 from bayesppl.core.parts import Draws, Part
 from bayesppl.display.numbers import listing
 from bayesppl.engines import tallies
-from bayesppl.engines.conjugate import DirichletUpdate, log_orderings
+from bayesppl.engines.conjugate import DirichletUpdate
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings, check_size
 from bayesppl.families.naive_bayes.notices import warn, warn_idle
@@ -43,7 +43,7 @@ class _Levels:
         # So that a column of many categories is not searched through for each label.
         found: dict[object, list[Hashable]] = {}
         for label in self.labels:
-            for spelling in _spellings(label):
+            for spelling in spellings_of(label):
                 found.setdefault(spelling, []).append(label)
         return found
 
@@ -51,7 +51,7 @@ class _Levels:
         """-1 for a label that was never seen. One that fits two categories is refused."""
         if label in self.positions:
             return self.positions[label]
-        near = ordered(x for key in _spellings(label) for x in self._by_spelling.get(key, ()))
+        near = ordered(x for key in spellings_of(label) for x in self._by_spelling.get(key, ()))
         if not near:
             return -1
         return self.positions[near[state_position(near, label, f"in column {self.column!r}")]]
@@ -190,7 +190,7 @@ class Categorical(Likelihood):
 
     def parts(self) -> list[Part]:
         return [
-            DirichletUpdate(name, self._proper_alpha, counts, coords, log_orderings(counts))
+            DirichletUpdate(name, self._proper_alpha, counts, coords, counted=True)
             for _, name, counts, coords in self._variables()
         ]
 

@@ -6,19 +6,14 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, storable
 from bayesppl.core.parts import Draws, Part
+from bayesppl.core.stirling import log_rising
 from bayesppl.engines import tallies
-from bayesppl.engines.conjugate import (
-    DirichletUpdate,
-    beta_update,
-    gamma_update,
-    log_choose,
-    log_orderings,
-)
+from bayesppl.engines.conjugate import DirichletUpdate, beta_update, gamma_update
 from bayesppl.families.naive_bayes.categorical import merge_labelled
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
@@ -202,8 +197,7 @@ class Bernoulli(Linear):
 
     def parts(self) -> list[Part]:
         alpha, counts = self._proper_alpha, (self.sums, self._absences)
-        orderings = log_choose(self.sums + self._absences, self.sums).sum()
-        return [beta_update("presence", alpha, alpha, *counts, self._coords(), orderings)]
+        return [beta_update("presence", alpha, alpha, *counts, self._coords(), counted=True)]
 
     def add_to_pymc(self, taken: Container[str]) -> None:
         from bayesppl.ppl import builders
@@ -233,7 +227,7 @@ class Counted(Linear):
         return np.concatenate([tallies.add_rising(*e, *self._rising, scores[r]) for r, e in parts])
 
     def _gamma_terms(self, amounts: Array) -> Any:
-        return special.gammaln(self.shape + amounts) - special.gammaln(self.shape)
+        return log_rising(self.shape, amounts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -271,9 +265,8 @@ class Poisson(Counted):
         return self._proper_alpha + np.zeros(self.sums.shape), self._proper_alpha * self._prior_rate
 
     def parts(self) -> list[Part]:
-        events, exposure = self.sums, self.rows
-        constant = np.sum(special.xlogy(events, exposure) - special.gammaln(events + 1))
-        return [gamma_update("rate", *self._prior, events, exposure, self._coords(), constant)]
+        counts = self.sums, self.rows
+        return [gamma_update("rate", *self._prior, *counts, self._coords(), counted=True)]
 
     def add_to_pymc(self, taken: Container[str]) -> None:
         from bayesppl.ppl import builders
@@ -331,15 +324,15 @@ class Multinomial(Counted):
     def _gamma_terms(self, amounts: Array) -> Any:
         # The row's length enters once, and is shared out by count.
         length = amounts.sum()
-        fall = special.gammaln(self._total + length) - special.gammaln(self._total)
+        fall = log_rising(self._total, length)
         return super()._gamma_terms(amounts) - fall[:, None] * amounts / (length or 1)
 
     def _line_given(self, draws: Draws) -> tuple[Array, None]:
         return _log(draws[self._name]), None
 
     def parts(self) -> list[Part]:
-        orderings = log_orderings(self.sums)
-        return [DirichletUpdate(self._name, self._proper_alpha, self.sums, self._axes, orderings)]
+        alpha = self._proper_alpha
+        return [DirichletUpdate(self._name, alpha, self.sums, self._axes, counted=True)]
 
     def add_to_pymc(self, taken: Container[str]) -> None:
         from bayesppl.ppl import builders

@@ -11,7 +11,7 @@ from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, as_weights
 from bayesppl.core.parts import Draws
 from bayesppl.core.posterior import Posterior
-from bayesppl.engines.conjugate import DirichletUpdate, log_orderings
+from bayesppl.engines.conjugate import DirichletUpdate
 from bayesppl.families.naive_bayes.categorical import Categorical
 from bayesppl.families.naive_bayes.counts import Bernoulli, Multinomial, Poisson, Text
 from bayesppl.families.naive_bayes.features import Columns, Features
@@ -198,8 +198,8 @@ class Fitted:
         priors = list(dict.fromkeys(block.prior() for block in self.blocks))
         if self._learns_shares:
             counts, coords = self.class_counts, self.class_coords
-            orderings = log_orderings(counts)
-            parts.insert(0, DirichletUpdate("class_share", CLASS_ALPHA, counts, coords, orderings))
+            shares = DirichletUpdate("class_share", CLASS_ALPHA, counts, coords, counted=True)
+            parts.insert(0, shares)
             priors.insert(0, f"Dirichlet({CLASS_ALPHA:g}) on the class shares")
         return Posterior(tuple(parts), "; ".join(priors))
 
