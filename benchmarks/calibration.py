@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 import bayesppl as bp
-from benchmarks.chains import BUGS, exact_chains, sticky, uniforms
+from benchmarks.chains import BUGS, COIN, exact_chains, sticky, uniforms, walkers
 from benchmarks.timing import show
 
 LOOSE, DEFAULT = 0.05, 1e-3
@@ -30,6 +30,15 @@ def sampled(model, **options):
     return lambda rng: (model, model.sample(random_seed=rng, progressbar=False, cores=1, **options))
 
 
+def short(rho, draws):
+    return lambda rng: (COIN, {"theta": stats.beta.ppf(uniforms(rng, rho, draws=draws), 28, 22)})
+
+
+def interleaved(rng):
+    return COIN, {"theta": walkers(rng, 32, 3000).ravel()}
+
+
+POOLED = bp.HierarchicalBetaBinomial([1, 4, 2, 9, 3], [10, 12, 9, 15, 11])
 HEAVY = bp.GaussianNB().fit([[0.0], [1.0], [3.0]], [0, 1, 1])  # Student-t laws of 3 and 4 df
 ASIA = bp.examples.asia().given(dysp="yes")
 CORRECT = [
@@ -39,10 +48,14 @@ CORRECT = [
     ("1 rate, autocorrelation 0.8", rates(1, [0.8]), 1000),
     ("1 rate, autocorrelation 0.9", rates(1, [0.9]), 300),
     ("1 rate, 70% of proposals refused", rates(1, [0], 0.7), 1000),
+    ("1 rate, 4 × 50 independent draws", short(0, 50), 1000),
+    ("1 rate, 4 × 100 draws, autocorrelation 0.99", short(0.99, 100), 1000),
+    ("1 rate, 32 interleaved walkers", interleaved, 200),
     ("30 rates, autocorrelation −0.3 to 0.7", rates(30, [-0.3, 0, 0.5, 0.7]), 300),
     ("300 rates, the same", rates(300, [-0.3, 0, 0.5, 0.7]), 40),
     ("3,000 rates, the same", rates(3000, [-0.3, 0, 0.5, 0.7]), 8),
     ("heavy tails, 6 quantities, 50% refused", held(HEAVY, 0.5), 600),
+    ("5 pooled rates by quadrature, 50% refused", held(POOLED, 0.5), 500),
     ("ASIA, independent draws", held(ASIA, 0), 1000),
     ("ASIA, 60% refused", held(ASIA, 0.6), 1000),
     ("NUTS, 1 rate", sampled(bp.BetaBinomial(2, 10)), 500),

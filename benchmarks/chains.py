@@ -25,6 +25,16 @@ def sticky(rng, independent, hold):
     return {name: x[np.arange(shape[0])[:, None], last] for name, x in independent.items()}
 
 
+def walkers(rng, count, steps):
+    """Metropolis walkers on the coin's posterior, shaped (step, walker) as emcee's are."""
+    x, chain = rng.beta(28, 22, count), np.empty((steps, count))
+    for row in chain:
+        tried = np.clip(x + rng.normal(0, 0.04, count), 1e-9, 1 - 1e-9)
+        ratio = (tried / x) ** 27 * ((1 - tried) / (1 - x)) ** 21
+        x = row[:] = np.where(rng.random(count) < ratio, tried, x)
+    return chain
+
+
 def exact_chains(model, rng, draws=1000):
     drawn = model.exact().draw(4 * draws, random_seed=rng)
     return {name: x.reshape(4, draws, *x.shape[1:]) for name, x in drawn.items()}
@@ -57,6 +67,12 @@ def _linked_groups(rng):
     return bp.BetaBinomial([2, 2], 10), {"theta": stats.beta.ppf(linked, 3, 9)}
 
 
+def _distant_pair(rng):
+    normals = special.ndtri(uniforms(rng, 0.5, 30))
+    normals[..., 20] = 0.3 * normals[..., 3] + np.sqrt(0.91) * normals[..., 20]
+    return bp.BetaBinomial([2] * 30, 10), {"theta": stats.beta.ppf(special.ndtr(normals), 3, 9)}
+
+
 def _stuck(rng):
     x = stats.beta.ppf(uniforms(rng, 0.5), 28, 22)
     x[0] = x[0, 0]
@@ -77,5 +93,6 @@ BUGS = {
     "a table transposed": _transposed,
     "right marginals, nodes independent": _shuffled_nodes,
     "right marginals, groups correlated at 0.3": _linked_groups,
+    "right marginals, 2 distant groups of 30 correlated at 0.3": _distant_pair,
     "one chain stuck": _stuck,
 }

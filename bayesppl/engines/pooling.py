@@ -49,7 +49,6 @@ def _shapes(log_total: Array, log_odds: Array) -> tuple[Array, Array]:
 
 
 class Pooled(Part):
-    marginals_only = True
     _large: Array = np.empty((0, 2))  # the successes and failures of groups of many trials
 
     def __init__(self, successes: Array, trials: Array, coords: Coords, textbook: bool) -> None:
@@ -131,14 +130,14 @@ class Pooled(Part):
 
     def _rates(self) -> Tabulated:
         """Each rate's law: a mixture, over the nodes, of its Beta law given the hyperparameters."""
-        grids, (distinct, inverse) = self.quadrature.grids[0], self._distinct
+        quadrature, (distinct, inverse) = self.quadrature, self._distinct
         by_size = distinct[np.argsort(distinct.sum(axis=1))]
         probes = by_size[np.linspace(0, len(by_size) - 1, 8).astype(int)]
         for _ in range(6):
-            nodes = self._nodes(grids)
+            nodes = self._nodes(quadrature.grids[0])
             if nodes.given(probes).widening.max() < RATE_TOLERANCE / 2:
                 break
-            grids = [grid.refined(self._logp, [1]) for grid in grids]
+            quadrature = quadrature.refined(self._logp, [1])
         step = max(BATCH_VALUES // len(nodes.weights) // 8, 1)
         found = [
             _tables(nodes.given(x)) for x in np.split(distinct, range(step, len(distinct), step))

@@ -203,8 +203,8 @@ class Quadrature(NamedTuple):
         tops = [maximum_filter(grid.logs, size=3) + 0.1 for grid in self.grids[0]]
         shares = special.softmax(np.concatenate([top.ravel() for top in tops]))
         bounds, found = np.cumsum([0, *(top.size for top in tops)]), list[Array]()
-        while sum(len(points) for points in found) < size:
-            cells = rng.choice(len(shares), 2 * size, p=shares)
+        while (short := size - sum(len(points) for points in found)) > 0:
+            cells = rng.choice(len(shares), short + 64, p=shares)
             for k, (grid, top) in enumerate(zip(self.grids[0], tops, strict=True)):
                 own = cells[(bounds[k] <= cells) & (cells < bounds[k + 1])] - bounds[k]
                 index = np.array(np.unravel_index(own, top.shape)).T

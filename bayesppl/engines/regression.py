@@ -35,7 +35,7 @@ class LinearGaussian(Part):
         self.root = triangle[:count, :count]  # of the precision
         if not np.all(np.abs(np.diag(self.root)) > 1e-12 * np.abs(self.root).max(axis=0)):
             raise NoExactPath("the data leave some of its flat directions open, so it is improper")
-        self.spread = linalg.solve_triangular(self.root, np.eye(count))
+        self.spread, _ = linalg.lapack.dtrtri(self.root)
         self.mean, self.sd = (
             -self.spread @ triangle[:count, -1],
             np.linalg.norm(self.spread, axis=1),

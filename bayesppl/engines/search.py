@@ -105,5 +105,5 @@ def check_dies_away(logp: LogDensity, peak: Peak) -> None:
         broken = ~np.isfinite(heights) | is_noise(logp, ray)
         broken[2:] |= level[:-1] & (falls[1:] > 100)
         sound = np.argmax(np.append(broken, True))
-        if sound > 2 and level[sound - 2] and heights[sound - 1] < np.inf:
+        if level[: max(sound - 1, 0)][-2:].any():  # two, as the last may have lost its digits
             raise NoExactPath("the posterior does not die away, so it is improper")

@@ -231,8 +231,8 @@ class Reader:
     def coords(self, variable: Any) -> Coords:
         """A variable's labels, if every axis has them."""
         dims = self.model.named_vars_to_dims.get(variable.name) or ()
-        found = {dim: self._labels.get(dim) for dim in dims}
-        if len(found) != variable.ndim or None in found.values():
+        found = {dim: x for dim in dims if (x := self._labels.get(dim)) is not None}
+        if len(found) != variable.ndim:
             return {}
         return {
             dim: tuple(x.item() if isinstance(x, np.number | np.str_) else x for x in labels)

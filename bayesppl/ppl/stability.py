@@ -43,4 +43,4 @@ def stabilised(logps: Sequence[Any]) -> list[Any]:
                 exclude=("constant_folding", "topo_constant_folding"),
                 custom_rewrite=in2out(_fold),
             )
-    return logps
+    return list(logps)

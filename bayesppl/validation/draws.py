@@ -51,8 +51,8 @@ class Run:
                 "or a mapping from each variable's name to an array shaped (chain, draw, ...)."
             )
         diverging = (stats or posterior).get("diverging", 0)
-        recorded = (group(source, name) or {} for name in ("constant_data", "observed_data"))
-        data = {name: x for found in recorded for name, x in found.items()}
+        recorded = (group(source, name) for name in ("constant_data", "observed_data"))
+        data = {name: x for found in recorded if found for name, x in found.items()}
         logps = [stats[name] for name in ("lp", "logp") if stats is not None and name in stats]
         return cls(
             given,

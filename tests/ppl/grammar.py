@@ -1,4 +1,4 @@
-"""Small random PyMC models, each beside its log density written in SciPy, and a brute-force answer."""
+"""Small random PyMC models, each beside its log density in SciPy, for a brute-force answer."""
 
 from typing import NamedTuple
 
@@ -150,7 +150,9 @@ class Recipe(NamedTuple):
         with pm.Model() as model:
             a, b = (PRIORS[kind].make(name) for name, kind in zip("ab", self.priors, strict=True))
             for i, (likelihood, link, predictor) in enumerate(self.terms):
-                LIKELIHOODS[likelihood][0](f"y{i}", LINKS[link](pt, PREDICTORS[predictor](pt, a, b)))
+                LIKELIHOODS[likelihood][0](
+                    f"y{i}", LINKS[link](pt, PREDICTORS[predictor](pt, a, b))
+                )
         return model
 
     def brute_force(self, points):

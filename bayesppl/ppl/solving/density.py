@@ -166,7 +166,7 @@ class Density:
         """`reduce` of the log probabilities of all the terms' elements, shaped (point, element)."""
 
         def reduced(results: list[Array]) -> list[Array]:
-            with np.errstate(invalid="ignore"):
+            with np.errstate(invalid="ignore", over="ignore"):
                 return [reduce(np.hstack([x.reshape(len(x), -1) for x in results]))]
 
         (found,) = self._batched(values, reduced)
