@@ -38,11 +38,12 @@ def group(data: Any, name: str) -> xr.Dataset | None:
     return getattr(data, name, None)
 
 
-def sample_stats(nutpie_stats: xr.Dataset) -> xr.Dataset:
+def sample_stats(trace: Any) -> xr.Dataset:
     """nutpie's statistics under the names that `pm.sample` gives.
 
     PyMC 6 runs either nutpie or its own NUTS, so there both sets of names are kept.
     """
+    nutpie_stats = group(trace, "sample_stats") or xr.Dataset()
     stats = {str(name): nutpie_stats.variables[name] for name in nutpie_stats.data_vars}
     for name, x in stats.items():
         if x.dtype.kind == "u":  # a difference of unsigned counts would wrap around

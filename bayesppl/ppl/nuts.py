@@ -19,7 +19,7 @@ from pytensor.tensor.sharedvar import TensorSharedVariable
 from pytensor.utils import flatten
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.stacks import group, sample_stats
+from bayesppl.core.stacks import sample_stats
 from bayesppl.ppl.options import Options
 from bayesppl.ppl.output import data_groups, to_arviz
 from bayesppl.ppl.stacking import stack_tables
@@ -37,6 +37,11 @@ class Uncompilable(BayesPPLError):
     """nutpie has no gradient, or no Numba code, for something in the model."""
 
 
+def gist(error: Exception) -> str:
+    """A library's error, without the graph or the backtrace that follows its first line."""
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
 def sample_nuts(model: Any, options: Options, reuse: bool) -> Any:
     """With `reuse`, the model is kept and its data overwritten, so it must be ours alone."""
     data = data_groups(model)  # first, since another thread may overwrite a kept model's
@@ -48,7 +53,7 @@ def sample_nuts(model: Any, options: Options, reuse: bool) -> Any:
     # nutpie stores everything as floats.
     draws |= {x.name: draws[x.name].astype(np.int64) for x in variables if "int" in x.dtype}
     draws = stacked.split(draws) if stacked else draws
-    groups = {"sample_stats": sample_stats(group(trace, "sample_stats")), **data}
+    groups = {"sample_stats": sample_stats(trace), **data}
     return to_arviz(model, draws, groups, sampler="NUTS (nutpie)", random_seed=options.seed)
 
 
@@ -76,8 +81,7 @@ def _compile(model: Any) -> Any:
         with pytensor.config.change_flags(mode="FAST_COMPILE"):
             compiled = nutpie.compile_pymc_model(model, initial_points=starts or None)
     except Exception as error:  # PyTensor and Numba have many ways to refuse a graph
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise Uncompilable(f"nutpie cannot compile this model ({reason}).") from error
+        raise Uncompilable(f"nutpie cannot compile this model ({gist(error)}).") from error
     if not compiled.n_dim:
         raise BayesPPLError("Every free variable is empty, so there is nothing to sample.")
     # nutpie takes few kinds of label, and a compilation outlives them; `to_arviz` adds them.
@@ -149,7 +153,7 @@ def _run(compiled: Any, options: Options) -> Any:
         raise
     except RuntimeError as error:
         raise BayesPPLError(
-            "NUTS could not run on this model. If its log probability is not finite at the start, "
-            "check the data against the likelihood's support, or give the variables an initval. "
-            f"nutpie says: {error}"
-        ) from None
+            f"NUTS could not run on this model ({gist(error)}). If its log probability is not "
+            "finite at the start, check the data against the likelihood's support, or give the "
+            "variables an initval."
+        ) from error

@@ -54,7 +54,7 @@ def derived_size(model: pm.Model) -> int:
     shapes = [x.type.shape for x in model.deterministics]
     for number, x in enumerate(model.deterministics):
         if None in shapes[number]:
-            with suppress(Unreadable):
+            with suppress(Unreadable, NotImplementedError):
                 shapes[number] = np.shape(Reader(model).value(x, {}))
     return sum(math.prod(length or 1 for length in shape) for shape in shapes)
 

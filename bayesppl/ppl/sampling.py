@@ -14,9 +14,9 @@ from bayesppl.core.stacks import quiet_pytensor
 from bayesppl.ppl.gibbs.driver import sample_gibbs
 from bayesppl.ppl.gibbs.step import BlockedGibbs, finite_variables
 from bayesppl.ppl.graph import Reader, Unreadable
-from bayesppl.ppl.nuts import Uncompilable, sample_nuts
+from bayesppl.ppl.nuts import Uncompilable, gist, sample_nuts
 from bayesppl.ppl.options import Options
-from bayesppl.ppl.pymc_steps import refuse_if_trapped, sample_with_pymc
+from bayesppl.ppl.pymc_steps import sample_with_pymc
 from bayesppl.ppl.supports import enclosing_supports
 
 SAMPLERS = ("auto", "pymc")
@@ -30,17 +30,25 @@ def sample_model(model: pm.Model, sampler: str, options: Options, reuse: bool) -
         raise unknown("sampler", sampler, SAMPLERS)
     if not model.free_RVs:
         raise BayesPPLError("Every variable is observed, so there is nothing to sample.")
-    with quiet_pytensor():
-        if reuse:
+    try:
+        with quiet_pytensor():
+            if not reuse:
+                _check(model)
             return _sample(model, sampler, options, reuse)
-        try:
-            _check(model)
-            return _sample(model, sampler, options, reuse)
-        except (BayesPPLError, Warning):
+    except Exception as error:
+        if _was_interrupted(error):
+            raise KeyboardInterrupt from None
+        if reuse or isinstance(error, BayesPPLError | Warning):
             raise
-        except Exception as error:  # a user's graph can hold any code, and fail in any way
-            cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-            raise BayesPPLError(f"This model could not be sampled. {cause}") from error
+        # A user's graph can hold any code, and fail in any way.
+        raise BayesPPLError(f"This model could not be sampled: {gist(error)}") from error
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Numba wraps an interrupt that arrives during a kernel in a SystemError or two."""
+    while isinstance(error, SystemError):
+        error = error.__cause__
+    return isinstance(error, KeyboardInterrupt)
 
 
 def _check(model: pm.Model) -> None:
@@ -73,7 +81,7 @@ def _check(model: pm.Model) -> None:
 
 def _sample(model: pm.Model, sampler: str, options: Options, reuse: bool) -> Any:
     if sampler == "pymc":
-        return sample_with_pymc(model, options)
+        return sample_with_pymc(model, options, asked=True)
     if not model.discrete_value_vars:
         try:
             return sample_nuts(model, options, reuse)
@@ -83,11 +91,7 @@ def _sample(model: pm.Model, sampler: str, options: Options, reuse: bool) -> Any
             return idata
     with suppress(Unreadable):
         return sample_gibbs(model, options, ours=reuse)
-    step = _gibbs_step(model, options)
-    idata = sample_with_pymc(model, options, step)
-    left = [x for x in model.discrete_value_vars if not step or x not in step.vars]
-    refuse_if_trapped(model, idata, left)
-    return idata
+    return sample_with_pymc(model, options, _gibbs_step(model, options))
 
 
 def _gibbs_step(model: pm.Model, options: Options) -> BlockedGibbs | None:
@@ -102,5 +106,6 @@ def _gibbs_step(model: pm.Model, options: Options) -> BlockedGibbs | None:
             raise Unreadable("Blocked Gibbs finds no variable with a fixed, finite set of states.")
         return BlockedGibbs(finite, budget=options.budget, model=model, rng=options.seed)
     except Unreadable as error:
-        warnings.warn(f"{error} PyMC's own steps are used instead, and can stick.", stacklevel=5)
+        reason = str(error).removesuffix(".")
+        warnings.warn(f"{reason}. PyMC's own steps are used instead, and can stick.", stacklevel=5)
         return None

@@ -9,6 +9,7 @@ import pymc as pm
 from bayesppl.core.inputs import Array
 from bayesppl.ppl import builders
 from bayesppl.ppl.graph import Reader, family, parameters, unwrap
+from bayesppl.ppl.transforms import IsometricSimplex
 
 
 class Stacked(NamedTuple):
@@ -34,12 +35,16 @@ def stack_tables(model: Any) -> Stacked | None:
         or model.potentials
         or len(model.observed_RVs) != len(model.free_RVs)
         or any(family(rv) is not pm.Dirichlet or rv not in observed for rv in model.free_RVs)
+        or any(type(model.rvs_to_transforms[rv]) is not IsometricSimplex for rv in model.free_RVs)
     ):
         return None
     reader, places = Reader(model), {}
     stacks: dict[str, list[Array]] = {}
     for rv in model.free_RVs:
         pair = np.stack([reader.constant(x) for x in (parameters(rv)[0], observed[rv])])
+        total = reader.constant(parameters(observed[rv])[0])
+        if np.any(total != pair[1].sum(axis=-1)):
+            return None
         rows = pair.reshape(2, -1, pair.shape[-1])
         stack = stacks.setdefault(name := f"rows_of_{pair.shape[-1]}", [])
         start = sum(x.shape[1] for x in stack)

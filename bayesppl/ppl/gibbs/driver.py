@@ -10,6 +10,7 @@ import numpy as np
 import pymc as pm
 from tqdm import tqdm
 
+from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
 from bayesppl.ppl.factors import Factors, read_factors
 from bayesppl.ppl.gibbs.chains import SLICE_ENTRIES, Chain, Sampler
@@ -46,6 +47,8 @@ def sample_gibbs(model: pm.Model, options: Options, ours: bool) -> Any:
     The tests confirm the reading of the graphs that are `ours`; any other is confirmed here.
     """
     factors = read_whole(model)
+    if not (factors.cards or factors.tables):
+        raise BayesPPLError("Every free variable is empty, so there is nothing to sample.")
     dtype = np.min_scalar_type(-max(factors.cards, default=1))  # while the chains run
     learned = sum(table.prior.size for table in factors.tables.values())
     others = learned + derived_size(model)
