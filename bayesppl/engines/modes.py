@@ -67,10 +67,15 @@ def climb(logp: LogDensity, start: Array, known: Sequence[Peak]) -> tuple[Peak, 
     return Peak(x, basis, logp(x[None])[0]), False
 
 
-def is_noise(logp: LogDensity, points: Array) -> Array:
-    """Where rounding swamps the density, as when log Gammas of 1e20 are subtracted."""
-    # So slight a nudge is well within the peak of even a timestamp known to the millisecond.
-    nudged = points * (1 + 1e-13 * np.arange(-2, 3)[:, None, None])
+def is_noise(logp: LogDensity, points: Array, near: Peak | None = None) -> Array:
+    """Where rounding swamps the density, as when log Gammas of 1e20 are subtracted.
+
+    A longer nudge is surer to show that, but must stay well within a true peak, which for a
+    timestamp is very narrow. So it is longer only `near` a peak of known width.
+    """
+    longest = 0.005 * np.linalg.norm(near.basis, axis=1) if near else 0
+    nudge = np.clip(longest, 1e-13 * np.abs(points), 1e-8 * np.abs(points))
+    nudged = points + nudge * np.arange(-2, 3)[:, None, None]
     values = logp(nudged.reshape(-1, points.shape[1])).reshape(5, -1)
     with np.errstate(invalid="ignore"):
         return np.abs(np.diff(values, 4, axis=0)[0]) > 0.05
@@ -102,7 +107,7 @@ def find_peaks(
     for start in candidates[chosen[~noisy][:MOST_CLIMBS]]:
         peak, found = climb(logp, start, peaks)
         is_new = all(other.distances(peak.centre[None])[0] > 0.25 for other in peaks)
-        if is_new and not is_noise(logp, peak.centre[None])[0]:
+        if is_new and not is_noise(logp, peak.centre[None], peak)[0]:
             peaks += [peak] * found
             open_ended = open_ended if found else max(open_ended, peak.height)
     if not peaks or open_ended > max(peak.height for peak in peaks) - NEGLIGIBLE:

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+from scipy import signal
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from bayesppl.core.errors import NoExactPath
@@ -11,6 +12,7 @@ from bayesppl.engines.modes import LogDensity, Peak, find_peaks, is_noise
 
 RUGGED = 8  # a line with more local peaks than this may hide a higher one nearby
 CROWDED = 17  # points: two peaks within so few are not resolved
+PROMINENT = 0.25  # in logs: a peak that rises less above its saddle is part of its neighbour
 PARALLEL_LINES = 8
 TOO_RUGGED = "the posterior has too many local peaks to be sure of finding the highest"
 
@@ -56,34 +58,36 @@ class _Scanner:
 
         t = np.unique(stops)
         t = np.interp(np.arange(self.density * (len(t) - 1) + 1) / self.density, range(len(t)), t)
-        heights, noise = self.logp(points(t)), np.zeros(len(t), dtype=bool)
+        heights = self.logp(points(t))
+        noise = np.full(len(t), np.nan)  # whether a point's height is rounding noise, once asked
         while True:
             tops, steep = _local_peaks(heights)
+            if len(new := np.flatnonzero(tops & np.isnan(noise))):
+                noise[new] = is_noise(self.logp, points(t[new]))
+            tops &= noise == 0
             crowded = uniform_filter1d(tops * float(CROWDED), CROWDED, mode="constant") > 1.5
-            if len(doubtful := np.flatnonzero(tops & crowded & ~noise)):
-                noise[doubtful] = is_noise(self.logp, points(t[doubtful]))
-            rough = maximum_filter1d(tops & crowded & ~noise, CROWDED)
+            rough, steep = maximum_filter1d(tops & crowded, CROWDED), steep & tops
             split = np.flatnonzero(rough[:-1] | steep[:-1] | steep[1:])
             split = split[t[split + 1] - t[split] > 1e-12 * np.abs(t[split]) + 1e-30]
             if not len(split):
-                tops[heights.argmax()] = True  # even on a plateau
-                tops = np.flatnonzero(tops & ~noise)
+                tops[heights.argmax()] = True  # noise or not, for the climb to judge
+                tops = np.flatnonzero(tops)
                 return points(t[tops[np.argsort(-heights[tops])]])
             self.budget -= len(split)
             if self.budget < 0:
                 raise NoExactPath(TOO_RUGGED)
             middles = (t[split] + t[split + 1]) / 2
             heights = np.insert(heights, split + 1, self.logp(points(middles)))
-            t, noise = np.insert(t, split + 1, middles), np.insert(noise, split + 1, False)
+            t, noise = np.insert(t, split + 1, middles), np.insert(noise, split + 1, np.nan)
 
 
 def _local_peaks(heights: Array) -> tuple[Array, Array]:
-    """Which points are peaks; and which of those fall off so steeply that the top may be higher."""
-    padded = np.pad(heights, 1, constant_values=-np.inf)
+    """Which points are peaks; and which fall off so steeply that a top there may be far higher."""
+    padded, tops = np.pad(heights, 1, constant_values=-np.inf), np.zeros(len(heights), dtype=bool)
+    tops[signal.find_peaks(padded, prominence=PROMINENT)[0] - 1] = True
     with np.errstate(invalid="ignore"):
-        rise, fall = heights - padded[:-2], heights - padded[2:]
-        tops = (rise > 0) & (fall >= 0) & (rise + fall > 1e-9 + 1e-13 * np.abs(heights))
-        return tops, tops & np.isfinite(rise + fall) & (np.maximum(rise, fall) > 1)
+        drop = heights - np.minimum(padded[:-2], padded[2:])
+    return tops, np.isfinite(drop) & (drop > 1)
 
 
 def check_dies_away(logp: LogDensity, peak: Peak) -> None:
@@ -102,7 +106,7 @@ def check_dies_away(logp: LogDensity, peak: Peak) -> None:
         if not level.any():
             continue
         # Far enough out floats give way, and the density ends in noise or a cliff.
-        broken = ~np.isfinite(heights) | is_noise(logp, ray)
+        broken = ~np.isfinite(heights) | is_noise(logp, ray, peak)
         broken[2:] |= level[:-1] & (falls[1:] > 100)
         sound = np.argmax(np.append(broken, True))
         if level[: max(sound - 1, 0)][-2:].any():  # two, as the last may have lost its digits

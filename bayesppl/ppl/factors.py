@@ -19,6 +19,7 @@ from bayesppl.core.inputs import Array
 from bayesppl.ppl.dependence import PUTS, TAKES, Ragged, colour, footprint, merged, plain_indices
 from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family, parameters, perform, unwrap
 from bayesppl.ppl.parameter_checks import checked_by_element
+from bayesppl.ppl.stability import stabilised
 from bayesppl.ppl.supports import Support, finite_support
 from bayesppl.ppl.transforms import IsometricSimplex
 
@@ -286,7 +287,8 @@ def _tabulate(
             logs[:, column] = np.bincount(which.ravel(), np.ravel(values), len(groups))
         return logs.ravel()
 
-    logs = fill(lambda given: evaluate(logp, {**others, **given}))
+    stable = stabilised(logp)
+    logs = fill(lambda given: evaluate(stable, {**others, **given}))
     if not np.all(logs < np.inf):
         raise Unreadable(f"the log probability of {term.name} is NaN or +inf at some states")
     offset = found.store(logs)

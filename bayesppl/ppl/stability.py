@@ -7,11 +7,13 @@ import numpy as np
 import pytensor
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.graph import clone_replace, rewrite_graph
-from pytensor.graph.basic import Apply, Constant
+from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
+from pytensor.graph.traversal import ancestors
+from pytensor.scalar import Exp, Sigmoid
 from pytensor.tensor.type import TensorType
 
-from bayesppl.ppl.graph import Unreadable, is_random, perform
+from bayesppl.ppl.graph import Unreadable, is_random, perform, scalar_op
 
 
 @node_rewriter(None)
@@ -31,16 +33,28 @@ def _fold(_: Any, node: Apply) -> list[Any] | None:
     ]
 
 
-def stabilised(logps: Sequence[Any]) -> list[Any]:
-    """The same expressions, safe from underflow, and -inf wherever a parameter is invalid."""
-    lenient = in2out(local_check_parameter_to_ninf_switch, _fold)
+def stabilised(logp: Variable) -> Variable:
+    """The same expression, without an exponential that underflows before its log is taken."""
+    if not any(_is_exponential(x) for x in ancestors([logp])):
+        return logp
+    logp = _rewritten(clone_replace(logp), ())
+    for _ in range(2):  # the first pass leaves new constants to fold
+        logp = _rewritten(logp, ("canonicalize", "stabilize", "specialize"))
+    return logp
+
+
+def lenient(logps: Sequence[Variable]) -> list[Variable]:
+    """The same expressions, with -inf in place of an error wherever a parameter is invalid."""
+    rewrite = in2out(local_check_parameter_to_ninf_switch)
+    return rewrite_graph(clone_replace(list(logps)), include=(), custom_rewrite=rewrite)
+
+
+def _is_exponential(variable: Variable) -> bool:
+    op = variable.owner and variable.owner.op
+    return isinstance(scalar_op(variable), Exp | Sigmoid) or "Softmax" in type(op).__name__
+
+
+def _rewritten(logp: Variable, include: tuple[str, ...]) -> Variable:
+    exclude = ("constant_folding", "topo_constant_folding")
     with pytensor.config.change_flags(cxx=""):
-        logps = rewrite_graph(clone_replace(list(logps)), include=(), custom_rewrite=lenient)
-        for _ in range(2):  # the first pass leaves new constants to fold
-            logps = rewrite_graph(
-                logps,
-                include=("canonicalize", "stabilize"),
-                exclude=("constant_folding", "topo_constant_folding"),
-                custom_rewrite=in2out(_fold),
-            )
-    return list(logps)
+        return rewrite_graph(logp, include=include, exclude=exclude, custom_rewrite=in2out(_fold))

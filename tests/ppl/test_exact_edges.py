@@ -124,6 +124,14 @@ def test_a_logit_too_large_for_its_probability_to_differ_from_one():
     assert bp.exact(model)["z"].prob(1) == pytest.approx(special.expit(-2))
 
 
+def test_a_state_that_is_invalid_for_one_element_stays_possible_for_the_rest():
+    with pm.Model() as model:
+        z, p = pm.Bernoulli("z", 0.5, shape=2), pm.Uniform("p", 0, 0.5)
+        pm.Bernoulli("y", p + z * np.array([2, 0.5]), observed=[1, 1])
+    # z[0] is 0, and the weights of z[1] are the integrals of p² and p (p + ½): 1/24 and 5/48.
+    assert bp.exact(model)["z"].prob(1) == pytest.approx([0, 5 / 7], abs=1e-5)
+
+
 def test_discrete_terms_that_conflict_by_more_than_a_float_holds():
     def conflict(scale):
         with pm.Model() as model:
@@ -269,6 +277,17 @@ def test_a_flat_prior_on_both_shapes_of_a_population_of_rates_is_improper():
         pm.BetaBinomial("y", 200, *shapes, observed=[3, 190, 40, 120, 8, 77, 160])
     with pytest.raises(bp.NoExactPath, match="improper"):
         bp.exact(model)
+
+
+def test_heavy_tailed_priors_on_those_shapes_are_not_lost_in_rounding_noise():
+    hits = np.array([3, 190, 40, 120, 8, 77, 160])
+    with pm.Model() as model:
+        pm.BetaBinomial("y", 200, *pm.HalfCauchy("shapes", 1, shape=2), observed=hits)
+    t = np.linspace(-7, 5, 300)
+    prior, x = t + stats.halfcauchy.logpdf(np.exp(t)), np.exp(t)
+    logs = stats.betabinom.logpmf(hits, 200, x[:, None, None], x[:, None]).sum(axis=-1) + prior
+    mean, _ = on_grid(x, special.logsumexp(logs, axis=1) + prior)
+    assert bp.exact(model)["shapes"][0].mean() == pytest.approx(mean, rel=1e-4)
 
 
 def test_batches_are_sized_by_their_largest_step():

@@ -17,7 +17,7 @@ from bayesppl.core.inputs import Array
 from bayesppl.core.tabulated import Bounds
 from bayesppl.ppl import transforms as ours
 from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family, perform
-from bayesppl.ppl.stability import stabilised
+from bayesppl.ppl.stability import lenient, stabilised
 
 BATCH_VALUES = 2**16  # in the largest step of a batch, which then stays in the cache
 TERMS_AT_ONCE = 12  # PyMC's time to derive log probabilities is quadratic in their number
@@ -159,8 +159,12 @@ class Density:
         return [logps[pairs[rv]] for rv in terms]
 
     @cached_property
+    def _stable(self) -> list[Any]:
+        return [stabilised(term) for term in self.terms]
+
+    @cached_property
     def _batched(self) -> Batched:
-        return Batched(self.reader, stabilised(self.terms), self.values)
+        return Batched(self.reader, lenient(self._stable), self.values)
 
     def elements(self, values: Mapping[Any, Array], reduce: Any) -> Array:
         """`reduce` of the log probabilities of all the terms' elements, shaped (point, element)."""
@@ -175,7 +179,7 @@ class Density:
     def at(self, point: Mapping[Any, Array]) -> float:
         known = {self.values[rv]: np.asarray(x, dtype=rv.dtype) for rv, x in point.items()}
         known |= self.reader.data
-        return float(sum(np.sum(evaluate(term, known), dtype=float) for term in self.terms))
+        return float(sum(np.sum(evaluate(term, known), dtype=float) for term in self._stable))
 
     def __call__(self, values: Mapping[Any, Array]) -> Array:
         return self.elements(values, lambda logs: logs.sum(axis=1, dtype=float))

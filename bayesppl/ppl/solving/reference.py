@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.logprob.transforms import SimplexTransform
+from pymc.distributions.transforms import Ordered
+from pymc.logprob.transforms import IntervalTransform, LogTransform, SimplexTransform
 from pytensor.graph.traversal import ancestors
 
 from bayesppl.core.empirical import Empirical
@@ -144,9 +145,13 @@ def _terms_of(reader: Reader, names: Collection[str]) -> list[Any]:
 def _constraints(reader: Reader, terms: Sequence[Any]) -> list[Any]:
     """Log probabilities for what only a transform demands, such as an order or a sum of one."""
     broken = []
-    for rv in terms:
-        if rv in reader.free and (transform := reader.model.rvs_to_transforms[rv]):
-            broken.append(pt.isnan(transform.forward(rv, *rv.owner.inputs)))
-            if isinstance(transform, SimplexTransform):
+    for rv in reader.free.intersection(terms):
+        whole = reader.model.rvs_to_transforms[rv]
+        for transform in getattr(whole, "transform_list", [whole]):
+            if isinstance(transform, Ordered):
+                broken.append(pt.diff(rv) * (1 if transform.ascending else -1) < 0)
+            elif isinstance(transform, SimplexTransform):
                 broken.append(pt.abs(rv.sum(axis=-1) - 1) > 0.02)
+            elif transform is whole and isinstance(transform, IntervalTransform | LogTransform):
+                broken.append(pt.isnan(transform.forward(rv, *rv.owner.inputs)))
     return [pt.switch(x, -np.inf, 0.0) for x in broken]

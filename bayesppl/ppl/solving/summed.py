@@ -16,6 +16,7 @@ from bayesppl.engines.mixing import mixed_law
 from bayesppl.ppl.dependence import footprint
 from bayesppl.ppl.factors import number_elements
 from bayesppl.ppl.graph import Reader, Unreadable, evaluate
+from bayesppl.ppl.parameter_checks import checked_by_element
 from bayesppl.ppl.solving.conjugacy import Conjugacy
 from bayesppl.ppl.solving.density import Density
 from bayesppl.ppl.solving.finite import discrete_law
@@ -146,7 +147,10 @@ class Discretes(Nothing):
         steps |= {density.values[rv]: np.asarray(x[0]) for rv, x in start.items()}
         marks = {density.values[x.rv]: np.reshape(x.elements, (*x.shape, 1)) for x in self.latents}
         edges, count = [], 0
-        for term in density.terms:
+        for i, term in enumerate(density.terms):
+            evaluate(term, steps)
+            # The groups change side by side, so one's invalid state must not rule out another's.
+            term = density.terms[i] = checked_by_element(term, steps)
             size = np.size(evaluate(term, steps))
             if (joined := footprint(term, steps, marks)) is not None:
                 rows, columns = np.nonzero((joined := joined.reshape(size, -1)) >= 0)
