@@ -120,7 +120,10 @@ def _converged(logp: LogDensity, peak: Peak, first: int) -> tuple[Grid, float]:
     while True:
         # The change from the coarser rule bounds that rule's error, and so this finer one's.
         full = grid.summary()
-        changes = [np.abs(grid.summary(i) - full).max() for i in range(len(axes))]
+        with np.errstate(all="ignore"):
+            changes = [np.abs(grid.summary(i) - full).max() for i in range(len(axes))]
+        if not np.isfinite(changes).all():  # all the weight is on points that are skipped
+            raise NoExactPath("quadrature did not converge: the density has spikes or is noisy")
         if max(changes) < TOLERANCE:
             return grid, max(changes)
         grid = grid.refined(logp, [i for i, change in enumerate(changes) if change >= TOLERANCE])

@@ -274,7 +274,7 @@ def test_a_flat_prior_on_the_scale_itself_is_proper():
 def test_a_flat_prior_on_both_shapes_of_a_population_of_rates_is_improper():
     with pm.Model() as model:
         shapes = pm.HalfFlat("shapes", shape=2)
-        pm.BetaBinomial("y", 200, *shapes, observed=[3, 190, 40, 120, 8, 77, 160])
+        pm.BetaBinomial("y", *shapes, n=200, observed=[3, 190, 40, 120, 8, 77, 160])
     with pytest.raises(bp.NoExactPath, match="improper"):
         bp.exact(model)
 
@@ -282,7 +282,7 @@ def test_a_flat_prior_on_both_shapes_of_a_population_of_rates_is_improper():
 def test_heavy_tailed_priors_on_those_shapes_are_not_lost_in_rounding_noise():
     hits = np.array([3, 190, 40, 120, 8, 77, 160])
     with pm.Model() as model:
-        pm.BetaBinomial("y", 200, *pm.HalfCauchy("shapes", 1, shape=2), observed=hits)
+        pm.BetaBinomial("y", *pm.HalfCauchy("shapes", 1, shape=2), n=200, observed=hits)
     t = np.linspace(-7, 5, 300)
     prior, x = t + stats.halfcauchy.logpdf(np.exp(t)), np.exp(t)
     logs = stats.betabinom.logpmf(hits, 200, x[:, None, None], x[:, None]).sum(axis=-1) + prior

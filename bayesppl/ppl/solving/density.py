@@ -11,12 +11,13 @@ from pymc.distributions.transforms import _default_transform
 from pymc.logprob import transforms
 from pymc.logprob.basic import conditional_logp
 from pytensor.graph import clone_replace, vectorize_graph
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.scalar import GammaLn
 
 from bayesppl.core.inputs import Array
 from bayesppl.core.tabulated import Bounds
 from bayesppl.ppl import transforms as ours
-from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family, perform
+from bayesppl.ppl.graph import Reader, Unreadable, evaluate, family, perform, scalar_op
 from bayesppl.ppl.stability import lenient, stabilised
 
 BATCH_VALUES = 2**16  # in the largest step of a batch, which then stays in the cache
@@ -175,6 +176,16 @@ class Density:
 
         (found,) = self._batched(values, reduced)
         return np.where(found < np.inf, found, -np.inf)  # NaN comes of overflow, far out in a tail
+
+    def gamma_arguments(self, variables: Sequence[Any]) -> Batched:
+        """The largest argument of each log Gamma function of these variables alone."""
+        inputs, largest = {rv: self.values[rv] for rv in variables}, []
+        everything, own = {*self.values.values()}, {*inputs.values()}
+        for x in ancestors(self.terms):
+            if isinstance(scalar_op(x), GammaLn):
+                used = everything.intersection(ancestors([x]))
+                largest += [x.owner.inputs[0].max()] if used and used <= own else []
+        return Batched(self.reader, largest, inputs)
 
     def at(self, point: Mapping[Any, Array]) -> float:
         known = {self.values[rv]: np.asarray(x, dtype=rv.dtype) for rv, x in point.items()}

@@ -25,6 +25,7 @@ MOST_MIXTURE_NODES = 30_000
 SCAN_VALUES = 2**21  # points × observations, in a first scan along one parameter
 SCAN_BUDGET = 400  # further points for each candidate, where the density ripples
 MOST_HINTS = 256
+LARGEST_GAMMA_ARGUMENT = 1e12  # beyond it a difference of log Gammas is off by over 0.003
 
 
 class Prior(Enum):
@@ -78,7 +79,7 @@ class Coordinates:
             opened = self.bounds[rv].opened(rng.choice(seen, (len(near_data), len(at))))
             chosen = np.isfinite(opened) & (rng.random(opened.shape) < 0.7)
             near_data[:, at] = np.where(chosen, opened, near_data[:, at])
-        return np.vstack([points, near_data])
+        return np.vstack([points, np.unique(near_data, axis=0)])
 
 
 def _check_no_atoms(rv: Any, drawn: Array) -> None:
@@ -104,9 +105,10 @@ class IntegratedPart(Part):
             candidates = self._narrow_to_support(candidates)
         affordable = SCAN_VALUES // (len(candidates) * (seen.size + 1))
         density = max(min(affordable, summed.most_scan_density), 1)
-        self.peaks = search(self._logp, candidates, density, SCAN_BUDGET * count)
+        self._gamma_arguments = summed.density.gamma_arguments(coordinates.variables)
+        self.peaks = search(self._sound_logp, candidates, density, SCAN_BUDGET * count)
         if prior is not Prior.PROPER:
-            check_dies_away(self._logp, max(self.peaks, key=lambda peak: peak.height))
+            check_dies_away(self._sound_logp, max(self.peaks, key=lambda peak: peak.height))
         self.quadrature = found = integrate_around(self._logp, self.peaks)
         self.log_evidence = math.nan if prior is Prior.FLAT else found.log_evidence
         laws = {
@@ -140,7 +142,7 @@ class IntegratedPart(Part):
     def overlooks(self, draws: Draws) -> bool:
         """Whether these draws lead to a peak that holds mass, and that the search did not find."""
         try:
-            peaks = find_peaks(self._logp, self._some_points(draws), self.peaks)
+            peaks = find_peaks(self._sound_logp, self._some_points(draws), self.peaks)
         except NoExactPath:  # they climb above the known peaks, and find no top
             return True
         return any(all(peak is not known for known in self.peaks) for peak in peaks)
@@ -187,6 +189,13 @@ class IntegratedPart(Part):
     def _logp(self, points: Array) -> Array:
         values, jacobian = self.coordinates.values(points)
         return self.summed.log_marginal(values) + jacobian
+
+    def _sound_logp(self, points: Array) -> Array:
+        """For searching: -inf where rounding could pass for a peak, and even look smooth."""
+        logs = self._logp(points)
+        for largest in self._gamma_arguments(self.coordinates.values(points)[0]):
+            logs[largest > LARGEST_GAMMA_ARGUMENT] = -np.inf
+        return logs
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         values = self.coordinates.values(self.quadrature.draw(self._logp, size, rng))[0]
