@@ -290,6 +290,13 @@ def test_heavy_tailed_priors_on_those_shapes_are_not_lost_in_rounding_noise():
     assert bp.exact(model)["shapes"][0].mean() == pytest.approx(mean, rel=1e-4)
 
 
+def test_degrees_of_freedom_with_mass_where_log_gamma_has_no_digits_are_refused():
+    with pm.Model() as model:
+        pm.StudentT("y", pm.LogNormal("nu", 0, 20), observed=Y)
+    with pytest.raises(bp.NoExactPath, match=r"beyond what floats resolve|improper"):
+        bp.exact(model)
+
+
 def test_batches_are_sized_by_their_largest_step():
     x = np.linspace(0, 10, 100)[:, None]
     with pm.Model() as model:

@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import stats
 
 import bayesppl as bp
-from benchmarks.chains import COIN, uniforms, walkers
+from benchmarks.chains import COIN, exact_chains, uniforms, walkers
 from tests.support import binary
 
 SHARP = bp.BetaBinomial(200_000, 1_000_000)
@@ -111,6 +111,16 @@ def test_labels_match_whatever_type_an_array_gave_them(rng, labels, stored):
     draws = xr.DataArray(x, dims=("chain", "draw", "group"), coords={"group": stored})
     for order in ([0, 1, 2], [2, 0, 1]):
         assert model.validate({"theta": draws.isel(group=order)}).verdict == "agree"
+
+
+def test_a_filled_in_value_must_be_a_state(rng):
+    learned = bp.learn_network({"b": "a"}, {"a": [0, 1, None, None], "b": [0, 1, 1, 0]})
+    draws = exact_chains(learned, rng) | {"a_blank": rng.integers(2, size=(4, 1000, 2)) * 1.0}
+    assert learned.validate(draws).verdict == "agree"
+    draws["a_blank"][0, 0, 1] = np.nan
+    assert learned.validate(draws).findings == (
+        "a_blank: 1 draws, such as nan, stand for no state.",
+    )
 
 
 def test_too_many_exact_draws_are_refused_at_once():

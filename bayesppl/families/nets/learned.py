@@ -27,6 +27,7 @@ from bayesppl.engines.learning import DirichletMixture, completions, family_coun
 from bayesppl.families.model import Model
 from bayesppl.families.nets.cases import encode
 from bayesppl.families.nets.evidence import Assignment
+from bayesppl.families.nets.imputed import ImputedReference
 from bayesppl.families.nets.net import BayesNet
 from bayesppl.families.nets.skeleton import as_prior, uniform_network
 from bayesppl.families.nets.structure import Structure
@@ -140,6 +141,9 @@ class LearnedNet(Structure, Model):
             "the states. Use query() or mean_net() for predictions."
         )
         return (note,) if unseen else ()
+
+    def _reference(self) -> ImputedReference:
+        return ImputedReference.of(self.exact(), self._network, self._tally.incomplete)
 
     def to_pymc(self) -> Any:
         """A Dirichlet for each table, and a Categorical for each blank."""

@@ -98,6 +98,7 @@ class IntegratedPart(Part):
     ) -> None:
         """`seen` are the observed values, and `hints` any draws that show where to look."""
         self.coordinates, self.summed = coordinates, summed
+        self._gamma_arguments = summed.density.gamma_arguments(coordinates.variables)
         count = summed.points_per_dimension * coordinates.size
         candidates = coordinates.candidates(count, np.unique(seen[np.isfinite(seen)]))
         candidates = np.vstack([candidates, self._some_points(hints)])
@@ -105,10 +106,9 @@ class IntegratedPart(Part):
             candidates = self._narrow_to_support(candidates)
         affordable = SCAN_VALUES // (len(candidates) * (seen.size + 1))
         density = max(min(affordable, summed.most_scan_density), 1)
-        self._gamma_arguments = summed.density.gamma_arguments(coordinates.variables)
-        self.peaks = search(self._sound_logp, candidates, density, SCAN_BUDGET * count)
+        self.peaks = search(self._logp, candidates, density, SCAN_BUDGET * count)
         if prior is not Prior.PROPER:
-            check_dies_away(self._sound_logp, max(self.peaks, key=lambda peak: peak.height))
+            check_dies_away(self._logp, max(self.peaks, key=lambda peak: peak.height))
         self.quadrature = found = integrate_around(self._logp, self.peaks)
         self.log_evidence = math.nan if prior is Prior.FLAT else found.log_evidence
         laws = {
@@ -119,18 +119,23 @@ class IntegratedPart(Part):
             )
             for rv, at in coordinates.places.items()
         }
-        points, weights, _ = found.nodes()
-        for rv, at in coordinates.places.items():
-            # Overflow ends a density like a cliff, which would pass for a proper tail.
-            low, high = coordinates.bounds[rv].resolved
-            if weights @ ((points[:, at] < low) | (points[:, at] > high)).any(axis=1) > 1e-5:
-                raise NoExactPath(
-                    f"{rv.name} has mass beyond what floats resolve, so may be improper"
-                )
+        self._check_resolved()
         self.laws = laws | self._summed_laws()
         error = max(law.error for law in self.laws.values())
         rest = ", the rest summed out" if summed.variables else ""
         self.method = f"quadrature over {', '.join(laws)}{rest} (error about {error:.0e} sd)"
+
+    def _check_resolved(self) -> None:
+        """Where floats give way the density ends like a cliff, which would pass for a tail."""
+        points, weights, _ = self.quadrature.nodes()
+        near_the_end = np.zeros(len(points), dtype=bool)
+        for largest in self._gamma_arguments(self.coordinates.values(points)[0]):
+            near_the_end |= largest > LARGEST_GAMMA_ARGUMENT / 20
+        for rv, at in self.coordinates.places.items():
+            low, high = self.coordinates.bounds[rv].resolved
+            near_the_end |= ((points[:, at] < low) | (points[:, at] > high)).any(axis=1)
+        if weights @ near_the_end > 1e-5:
+            raise NoExactPath("it has mass beyond what floats resolve, so may be improper")
 
     def _some_points(self, draws: Draws) -> Array:
         if not all(rv.name in draws for rv in self.coordinates.variables):
@@ -142,7 +147,7 @@ class IntegratedPart(Part):
     def overlooks(self, draws: Draws) -> bool:
         """Whether these draws lead to a peak that holds mass, and that the search did not find."""
         try:
-            peaks = find_peaks(self._sound_logp, self._some_points(draws), self.peaks)
+            peaks = find_peaks(self._logp, self._some_points(draws), self.peaks)
         except NoExactPath:  # they climb above the known peaks, and find no top
             return True
         return any(all(peak is not known for known in self.peaks) for peak in peaks)
@@ -188,12 +193,9 @@ class IntegratedPart(Part):
 
     def _logp(self, points: Array) -> Array:
         values, jacobian = self.coordinates.values(points)
-        return self.summed.log_marginal(values) + jacobian
-
-    def _sound_logp(self, points: Array) -> Array:
-        """For searching: -inf where rounding could pass for a peak, and even look smooth."""
-        logs = self._logp(points)
-        for largest in self._gamma_arguments(self.coordinates.values(points)[0]):
+        logs = self.summed.log_marginal(values) + jacobian
+        # Rounding could pass for a peak there, and even look smooth.
+        for largest in self._gamma_arguments(values):
             logs[largest > LARGEST_GAMMA_ARGUMENT] = -np.inf
         return logs
 
