@@ -210,6 +210,8 @@ class Quadrature(NamedTuple):
             cells = rng.choice(len(shares), short + 64, p=shares)
             for k, (grid, top) in enumerate(zip(self.grids[0], tops, strict=True)):
                 own = cells[(bounds[k] <= cells) & (cells < bounds[k + 1])] - bounds[k]
+                if not len(own):
+                    continue
                 index = np.array(np.unravel_index(own, top.shape)).T
                 steps = np.array([v[1] - v[0] for v in grid.axes])
                 v = [axis[0] for axis in grid.axes] + steps * (

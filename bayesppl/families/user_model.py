@@ -52,7 +52,7 @@ class UserModel(Model):
             changed = changed_data(reader, run.data if run else {})
             if run and (cause := _other_posterior(reader, run, changed)):
                 finding = (
-                    f"{cause}, so the draws are of another posterior. Set the data back with "
+                    f"{cause}, so the two cannot be compared. Set the data back with "
                     "pm.set_data, or sample again."
                 )
                 return inconclusive(run, Settings.of(alpha, hdi_prob, var_names), finding)
@@ -73,7 +73,7 @@ def _other_posterior(reader: "Reader", run: "Run", changed: set[Any]) -> str:
     if run.has_predictions and run.logp is not None and reader.model.data_vars:
         draws = run.flattened(recorded.layouts(reader, reader.model.free_RVs))
         if recorded.density_changed(reader, draws, run.logp):
-            return "The log probabilities that the sampler recorded show that the data changed"
+            return "By the recorded log probabilities, the data changed or else the draws did"
     return ""
 
 

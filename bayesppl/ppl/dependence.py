@@ -35,8 +35,9 @@ _ALONG_AXES = (CAReduce, *_named(special, "Softmax", "LogSoftmax"))
 _KEEP_SHAPE = (*PUTS, blockwise.Blockwise, extra_ops.CumOp, math.Argmax, math.Dot, SortOp)
 
 
-class Ragged(Exception):
-    """The shape of some step may depend on the states, as that of `x[:k]` does."""
+class Ragged(Unreadable):
+    def __init__(self, message: str = "a shape depends on a state, as that of x[:k] does") -> None:
+        super().__init__(message)
 
 
 def plain_indices(node: Any) -> bool:

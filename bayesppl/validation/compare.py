@@ -59,8 +59,8 @@ def inconclusive(run: Run, settings: Settings, finding: str) -> Validation:
 def _compare(reference: Reference, run: Run, settings: Settings, seen: Draws) -> Validation:
     posterior, ledger = reference.posterior, Ledger(settings.hdi_prob, settings.alpha)
     laws, draws = _select(reference, run, settings, ledger)
-    draws, ledger.note, ledger.doubt = in_order(draws)
     free = {name: law for name, law in laws.items() if name not in posterior.derived}
+    draws, ledger.note, ledger.doubt = in_order(draws, free)
     _check_laws(ledger, posterior, laws, draws)
     check_together(ledger, reference, free, draws)
     for name, reason in reference.impossible(seen).items():
@@ -71,7 +71,8 @@ def _compare(reference: Reference, run: Run, settings: Settings, seen: Draws) ->
         for name, law in free.items()
         if not ledger.tested.issuperset((name, i) for i in range(law.size))
     ]
-    doubts = []
+    untested += [name for name in settings.var_names or () if name not in {*laws, *untested}]
+    doubts = [ledger.doubt] if ledger.doubt else []
     if untested:
         doubts.append(
             f"{listing(untested)} could not be checked. For a verdict on the rest alone, list "
@@ -108,10 +109,9 @@ def _verdict(
     """`doubts` are reasons, in words, why the verdict cannot be "agree"."""
     rows, tests = _judge(ledger)
     outcomes = set(rows["outcome"])
-    if ledger.doubt and outcomes - {"agree"}:
-        findings = [*explain(rows[rows["outcome"] == "disagree"], ledger.hdi_prob), ledger.doubt]
-    else:
-        findings = explain(rows, ledger.hdi_prob)
+    findings = explain(
+        rows[rows["outcome"] == "disagree"] if ledger.doubt else rows, ledger.hdi_prob
+    )
     if "disagree" in outcomes and (numbered := [n for n in draws if _is_numbered(posterior[n])]):
         findings.append(
             f"Integer draws of {listing(numbered)} were read as positions, not as labels."

@@ -4,7 +4,7 @@ An ESS is read from neighbouring draws. If those come from different chains it i
 a correct sampler looks wrong.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -24,21 +24,23 @@ class Ordered(NamedTuple):
     doubt: str = ""  # why their ESS cannot be trusted, if it cannot
 
 
-def in_order(draws: Mapping[str, Array]) -> Ordered:
-    """The draws with any interleaved chains taken apart."""
-    if not len(series := _telling_series(draws)):
+def in_order(draws: Mapping[str, Array], free: Collection[str]) -> Ordered:
+    """The draws with any interleaved chains taken apart. Those that are not `free` derive from
+    the others, and may repeat because a discrete one does."""
+    if not len(series := _telling_series({name: draws[name] for name in free or draws})):
         return Ordered(dict(draws))
     period, total = _period(series), series.shape[1]
-    if period > 1 and total % period == 0 and total // period >= FEWEST_DRAWS:
+    length = next(iter(draws.values())).shape[1]
+    if 1 < period < length and total % period == 0 and total // period >= FEWEST_DRAWS:
         apart = {n: x.reshape(-1, period, *x.shape[2:]).swapaxes(0, 1) for n, x in draws.items()}
         note = f"The draws were {period:,} interleaved chains or walkers, and were taken apart."
         return Ordered(apart, note)
     if period > 1:
         cause = (
             f"Each draw resembles the one {period:,} places before it, as when walkers are "
-            "interleaved or chains share a seed"
+            "interleaved, the axes are swapped or chains share a seed"
         )
-    elif any(_repeats(x) > MOST_REPEATS for x in series):
+    elif free and any(_repeats(x) > MOST_REPEATS for x in series):
         cause = "The same draws recur far apart, as when chains are shuffled or resampled"
     else:
         return Ordered(dict(draws))
@@ -81,6 +83,9 @@ def _repeats(series: Array) -> float:
     """The share of moves that land on an earlier value, where rounding cannot explain that."""
     moves = series[np.append(True, np.diff(series) != 0)]
     values, counts = np.unique(moves, return_counts=True)
+    gaps = np.diff(values)
+    if np.count_nonzero(gaps < 1.5 * gaps.min()) >= 10:  # they lie on a grid
+        return 0.0
     repeated, counts = values[counts > 1], counts[counts > 1]
     rounded = [x == float(f"{x:.10g}") or x == float(np.float32(x)) for x in repeated.tolist()]
     # A value that recurs very often is one that the posterior itself piles mass on.

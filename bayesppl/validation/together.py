@@ -97,14 +97,15 @@ def _paired(
         sampled = flat(draws[name][:, ::thin])[at]
         exact = np.hstack([batch.pop(name) for batch in batches])
         if isinstance(law, Law):
-            # Right at a bound, each sampler rounds in its own way.
+            # Within a few floats of a bound, each sampler rounds in its own way.
+            kind = np.finfo(sampled.dtype if sampled.dtype.kind == "f" else float)
             low, high = (
-                end + inwards * max(abs(end) * 1e-6, 1e-30) if np.isfinite(end) else end
+                end + inwards * max(64 * float(kind.eps) * abs(end), 1e-30)
+                if np.isfinite(end)
+                else end
                 for end, inwards in zip(law.support, (1, -1), strict=True)
             )
-            exact = exact.clip(low, high).astype(
-                sampled.dtype if sampled.dtype.kind == "f" else float
-            )
+            exact = exact.clip(low, high).astype(kind.dtype)
             sampled = sampled.clip(low, high)
         pieces.append(Paired(np.array(law.names(name), dtype=object)[at], sampled, exact))
     return Paired.join(pieces)

@@ -1,6 +1,7 @@
 """Models on which an exact answer could be confidently wrong."""
 
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 import pymc as pm
@@ -42,6 +43,31 @@ def test_a_random_model_is_solved_rightly_or_refused(seed):
         room = 1e-3 * fine[name][1] + 3 * np.abs(fine[name] - coarse[name]).max() + 1e-9
         found = [posterior[name].mean(), posterior[name].std()]
         assert found == pytest.approx(fine[name], abs=room), recipe
+
+
+def test_most_random_models_are_solved():
+    solved = 0
+    for seed in range(12):
+        with suppress(bp.BayesPPLError):
+            solved += not bp.exact(random_recipe(np.random.default_rng(seed)).model()).unsolved
+    assert solved >= 6
+
+
+def test_draws_from_a_posterior_with_a_slight_second_mode():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", 1, 0.7) ** 2, 0.3, observed=4.0)
+    x = np.linspace(-4, 4, 8001)
+    mean, sd = on_grid(x, stats.norm.logpdf(x, 1, 0.7) + stats.norm.logpdf(4, x**2, 0.3))
+    drawn = bp.exact(model).draw(6000, random_seed=1)["x"]
+    assert drawn.mean() == pytest.approx(mean, abs=4 * sd / np.sqrt(6000))
+
+
+def test_a_slice_that_ends_at_a_discrete_variable_beside_a_continuous_one():
+    with pm.Model() as model:
+        total = pt.as_tensor(Y)[: pm.DiscreteUniform("k", 1, 5)].sum()
+        pm.Normal("y", total, pm.HalfNormal("s"), observed=2.0)
+    with pytest.raises(bp.NoExactPath, match="shape"):
+        bp.exact(model)
 
 
 def periodic(seed):
@@ -124,6 +150,13 @@ def test_a_logit_too_large_for_its_probability_to_differ_from_one():
     assert bp.exact(model)["z"].prob(1) == pytest.approx(special.expit(-2))
 
 
+def test_gibbs_confirms_a_model_with_such_logits():
+    with pm.Model():
+        logits = pm.Bernoulli("z", 0.5) * pm.Normal("b", 0, 0.1) * np.array([20.0, 200])
+        pm.Bernoulli("y", logit_p=logits, observed=[0, 1])
+        assert [x.name for x in bp.BlockedGibbs().vars] == ["z"]
+
+
 def test_a_state_that_is_invalid_for_one_element_stays_possible_for_the_rest():
     with pm.Model() as model:
         z, p = pm.Bernoulli("z", 0.5, shape=2), pm.Uniform("p", 0, 0.5)
@@ -141,7 +174,7 @@ def test_discrete_terms_that_conflict_by_more_than_a_float_holds():
             pm.Potential("against too", -500.0 * scale * a + 0 * c)
         return model
 
-    assert bp.exact(conflict(1))["a"].prob(1) == pytest.approx(np.exp(-250))
+    assert bp.exact(conflict(1))["a"].prob(1) == pytest.approx(np.exp(-250), abs=0)
     with pytest.raises(bp.NoExactPath, match="conflict"):
         bp.exact(conflict(100))
 
@@ -181,6 +214,7 @@ def narrowed(name, s):
         custom,
         narrowed,
         lambda name, s: pm.Poisson(name, s - 1),
+        lambda name, s: pm.StudentT(name, 4, mu=pt.log(s - 1), shape=4),
         lambda name, s: pm.Poisson(name, s - 0.02),
         lambda name, s: pm.Poisson(name, pm.StudentT("between", 3, mu=s, sigma=1, shape=4)),
         lambda name, s: pm.Mixture(name, [0.5, 0.5], [pm.Flat.dist(), pm.Normal.dist(s)], shape=4),

@@ -84,15 +84,23 @@ def test_interleaved_walkers_are_taken_apart(rng):
         (lambda rng, x: x.ravel()[5:], "32 places before"),
         (lambda rng, x: rng.permutation(x.ravel()), "shuffled"),
         (lambda rng, x: np.tile(x[:, 0], (4, 1)), "share a seed"),
+        (lambda rng, x: np.tile(x[-1], (8, 1)), "share a seed"),
     ],
 )
 def test_chains_that_cannot_be_told_apart_are_not_blamed(rng, arrange, cause):
-    checks = [COIN.validate({"theta": arrange(rng, walkers(rng, 32, 500))}) for _ in range(8)]
-    assert "disagree" not in {check.verdict for check in checks}
-    findings = [finding for check in checks for finding in check.findings]
-    assert findings and all(cause in finding for finding in findings)
+    for _ in range(4):
+        check = COIN.validate({"theta": arrange(rng, walkers(rng, 32, 500))})
+        assert check.verdict == "inconclusive" and cause in check.findings[0]
     far = arrange(rng, walkers(rng, 32, 500)) / 100
     assert COIN.validate({"theta": far}).verdict == "disagree"
+
+
+def test_draws_from_a_grid_repeat_and_are_still_independent(rng):
+    grid = np.linspace(0, 1, 1000)
+    for b, verdict in ((22, "agree"), (24, "disagree")):
+        weights = stats.beta.pdf(grid, 28, b)
+        draws = rng.choice(grid, 4000, p=weights / weights.sum())
+        assert COIN.validate({"theta": draws}).verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,41 @@ def test_a_regression_with_each_column_shuffled_or_too_wide_a_ridge(rng):
     assert "given the rest" in bp.validate(model, draws | {"a": draws["a"] + noise}).findings[0]
 
 
+def test_rounded_draws_of_an_unchecked_variable_are_not_impossible(rng):
+    with pm.Model() as model:
+        pm.Beta("rate", 1, 1)
+        centres, weights = pm.ZeroSumNormal("centres", shape=3), pm.Dirichlet("weights", [1, 1, 1])
+        pm.NormalMixture("y", weights, centres, 1, observed=[0.0, 1])
+    centres = rng.normal(size=(*SHAPE, 3))
+    draws = {"rate": rng.random(SHAPE), "weights": rng.dirichlet([1, 1, 1], SHAPE).round(4)}
+    zero_sum = (centres - centres.mean(axis=-1, keepdims=True)).round(4)
+    assert bp.validate(model, draws | {"centres": zero_sum}).verdict == "inconclusive"
+    assert bp.validate(model, draws | {"centres": centres}).verdict == "disagree"
+
+
+def test_dependence_between_timestamps(rng):
+    with pm.Model() as model:
+        ends = pm.Uniform("ends", 1.7e9, 1.7e9 + 600, shape=2)
+        pm.Normal("gap", ends[0] - ends[1], 40, observed=0.0)
+    ends = chains(bp.exact(model).draw(4000, random_seed=1))["ends"]
+    assert bp.validate(model, {"ends": ends}).verdict == "agree"
+    assert bp.validate(model, {"ends": rng.permuted(ends, axis=1)}).verdict == "disagree"
+
+
+def test_deterministics_that_repeat_or_are_too_large_to_check(rng):
+    with pm.Model() as model:
+        share = pm.Deterministic("share", pm.Binomial("k", 300, 0.5) / 300)
+        pm.Deterministic("wide", share * np.ones(5001))
+    k = rng.binomial(300, 0.53, SHAPE)
+    assert bp.validate(model, {"k": k, "share": k / 300}).verdict == "disagree"
+    k = rng.binomial(300, 0.5, (1, 600))
+    draws = {"k": k, "wide": k[..., None] / 300 * np.ones(5001)}
+    assert bp.validate(model, draws).verdict == "agree"
+    assert bp.validate(model, draws, var_names=["k", "wide"]).verdict == "inconclusive"
+    draws["wide"][0, 3, 7] = np.nan
+    assert bp.validate(model, draws).findings == ("wide: 1 draws are NaN.",)
+
+
 @pytest.fixture
 def sampled(rng):
     """A model on pm.Data, and its right draws with the groups that pm.sample gives them."""
@@ -135,6 +170,9 @@ def test_predictions_that_overwrote_the_record_of_the_data(sampled):
     model, draws, groups = sampled
     groups["posterior_predictive"] = {"y": np.zeros((*SHAPE, 6))}
     assert bp.validate(model, as_idata(draws, **groups)).verdict == "agree"
+    for logp in (-groups["sample_stats"]["lp"], groups["sample_stats"]["lp"][:, ::2]):
+        other = as_idata(draws, **groups | {"sample_stats": {"lp": logp}})
+        assert bp.validate(model, other).verdict == "agree"
     pm.set_data({"x": X + 1}, model=model)
     check = bp.validate(model, as_idata(draws, **groups | {"constant_data": {"x": X + 1}}))
     assert check.verdict == "inconclusive" and "data changed" in check.findings[0]

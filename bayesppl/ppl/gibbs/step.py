@@ -18,6 +18,7 @@ from bayesppl.ppl.factors import read_factors
 from bayesppl.ppl.gibbs.chains import Chain, Sampler
 from bayesppl.ppl.gibbs.confirm import confirm
 from bayesppl.ppl.graph import Reader, Unreadable, evaluate
+from bayesppl.ppl.stability import stabilised
 from bayesppl.ppl.supports import enclosing_supports, finite_support
 
 Point = dict[str, Array]
@@ -156,7 +157,7 @@ class _Conditional:
 
     def _confirm(self, model: pm.Model, logps: Sequence[Variable]) -> None:
         start = model.initial_point(0) if len(self.sampler.model.latents) < len(self._names) else {}
-        point = dict(start)
+        point, logps = dict(start), [stabilised(logp) for logp in logps]
 
         def move(chain: Chain) -> None:
             for name, x in start.items():

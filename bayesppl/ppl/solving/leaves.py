@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import IntervalTransform
 from pymc.logprob.utils import CheckParameterValue
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 
 from bayesppl.core.inputs import Array
 from bayesppl.core.law import Law
@@ -63,13 +64,7 @@ def confirm_leaves(reader: Reader, leaves: Sequence[Any], parts: Sequence[Part])
     density = Density(reader, variables, leaves)
     solved = _far_draws(parts)
     for leaf, logp in zip(leaves, density.terms, strict=True):
-        checks = [x.owner for x in ancestors([logp]) if x.owner]
-        conditions = [
-            x
-            for node in checks
-            if isinstance(node.op, CheckParameterValue)
-            for x in node.inputs[1:]
-        ]
+        conditions = _conditions(logp, density.values[leaf])
         inputs = {*ancestors(conditions)}
         if not (used := {rv: x for rv, x in density.values.items() if x in inputs}):
             continue
@@ -79,6 +74,19 @@ def confirm_leaves(reader: Reader, leaves: Sequence[Any], parts: Sequence[Part])
             raise Unreadable(f"the parameters of {leaf.name} may be invalid")
         if not all(held.all() for held in Batched(reader, conditions, used)(values)):
             raise Unreadable(f"the parameters of {leaf.name} are invalid at some of its values")
+
+
+def _conditions(logp: Any, value: Any) -> list[Any]:
+    """What PyMC demands of a distribution's parameters; and that none of them is NaN."""
+    conditions, from_value = [], {value}
+    for node in toposort([logp]):
+        if isinstance(node.op, CheckParameterValue):
+            conditions += node.inputs[1:]
+        if not from_value.isdisjoint(node.inputs):
+            from_value.update(node.outputs)
+            floats = [x for x in node.inputs if "float" in getattr(x.type, "dtype", "")]
+            conditions += [~pt.isnan(x) for x in floats if x.owner and x not in from_value]
+    return conditions
 
 
 def _far_draws(parts: Sequence[Part]) -> dict[str, Array]:

@@ -49,6 +49,8 @@ def density_changed(reader: Reader, draws: Draws, recorded_logp: Array) -> bool:
     # With several step methods, the one that records it is not the last to move.
     if model.discrete_value_vars or len(draws) < len(model.free_RVs):
         return False
+    if any(len(x) != len(recorded_logp) for x in draws.values()):  # they were thinned alone
+        return False
     jacobians = [
         transform.log_jac_det(transform.forward(rv, *rv.owner.inputs), *rv.owner.inputs)
         for rv in model.free_RVs
@@ -56,7 +58,10 @@ def density_changed(reader: Reader, draws: Draws, recorded_logp: Array) -> bool:
     ]
     density = Density(reader, model.free_RVs, [*model.basic_RVs, *model.potentials, *jacobians])
     some = slice(None, None, len(recorded_logp) // POINTS + 1)
-    gaps = density({rv: draws[rv.name][some] for rv in model.free_RVs}) - recorded_logp[some]
-    # Medians, since a draw that rounds onto a bound has lost its place in the sampler's space.
+    own = density({rv: draws[rv.name][some] for rv in model.free_RVs})
+    # Some samplers record the negative. Medians, since a draw that rounds onto a bound has lost
+    # its place in the sampler's space.
     with np.errstate(invalid="ignore"):
-        return not np.median(np.abs(gaps - np.median(gaps))) < 1e-3
+        gaps = own - np.outer([1, -1], recorded_logp[some])
+        spreads = np.median(np.abs(gaps - np.median(gaps, axis=1, keepdims=True)), axis=1)
+    return not np.any(spreads < 1e-3)

@@ -1,13 +1,14 @@
 """What the draws of a user's model are checked against."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.transforms import Ordered
+from pymc.distributions.transforms import Ordered, ZeroSumTransform
 from pymc.logprob.transforms import IntervalTransform, LogTransform, SimplexTransform
 from pytensor.graph.traversal import ancestors
 
@@ -15,7 +16,7 @@ from bayesppl.core.empirical import Empirical
 from bayesppl.core.inputs import Array
 from bayesppl.core.parts import Derived, Draws
 from bayesppl.core.posterior import Posterior
-from bayesppl.core.reference import EXACT_DRAWS, Reference
+from bayesppl.core.reference import EXACT_DRAWS, Reference, Unknown
 from bayesppl.display.numbers import listing
 from bayesppl.ppl.graph import Reader, Unreadable
 from bayesppl.ppl.solving.density import Batched, Density, detached, stand_ins
@@ -24,6 +25,7 @@ from bayesppl.ppl.solving.recorded import layouts
 from bayesppl.ppl.solving.solve import solve
 
 MOST_DERIVED_ELEMENTS = 5000
+ROUNDING = 0.02  # the most by which saved draws may miss a sum that they must have
 NOTE = f"Deterministics are compared with {EXACT_DRAWS:,} exact draws, noise counted."
 
 
@@ -39,8 +41,7 @@ class ModelReference(Reference):
         cls, reader: Reader, changed: Collection[Any] = (), hints: Draws | None = None
     ) -> "ModelReference":
         posterior = solve(reader, hints or {})
-        inexact = {*posterior.unsolved}.union(*(part.laws for part in _integrated(posterior)))
-        used = set().union(*map(reader.used_by, _terms_of(reader, inexact)))
+        used = set().union(*map(reader.used_by, _terms_of(reader, _inexact(posterior))))
         watched = layouts(reader, [rv for rv in reader.model.free_RVs if rv in used])
         return cls(
             posterior, watched=watched, reader=reader, changed=changed
@@ -53,23 +54,31 @@ class ModelReference(Reference):
 
     def _with_deterministics(self) -> "ModelReference":
         """With the distribution of each Deterministic of solved variables, from exact draws."""
-        derived, skipped = {}, {}
+        reader, derived, skipped, watched = self.reader, {}, {}, dict(self.watched)
         for variable in self.reader.model.deterministics:
             try:
                 if used := list(self.reader.uses([variable])):
                     derived[variable.name] = Derived(self._law_of(variable, used))
             except Unreadable as error:
                 skipped[variable.name] = str(error)
+                if not self._stale(variable):
+                    with suppress(Unreadable):
+                        shape = np.shape(reader.value(variable, {}))
+                        watched |= layouts(reader, reader.uses([variable]))
+                        watched[variable.name] = Unknown(shape, coords=reader.coords(variable))
         notes = (*self.posterior.notes, *[NOTE] * bool(derived))
         posterior = replace(self.posterior, derived=derived, notes=notes)
-        return replace(self, posterior=posterior, skipped=skipped)
+        return replace(self, posterior=posterior, skipped=skipped, watched=watched)
+
+    def _stale(self, variable: Any) -> list[str]:
+        return sorted(map(str, {*self.changed} & {*ancestors([variable])}))
 
     def _law_of(self, variable: Any, used: Sequence[Any]) -> Empirical:
         reader = self.reader
         if unsolved := sorted(rv.name for rv in used if rv.name in self.posterior.unsolved):
             raise Unreadable(f"it depends on {listing(unsolved)}")
-        if stale := {*self.changed} & {*ancestors([variable])}:
-            raise Unreadable(f"{listing(sorted(map(str, stale)))} changed after sampling")
+        if stale := self._stale(variable):
+            raise Unreadable(f"{listing(stale)} changed after sampling")
         if not 0 < np.size(reader.value(variable, {})) <= MOST_DERIVED_ELEMENTS:
             raise Unreadable(f"it has over {MOST_DERIVED_ELEMENTS:,} elements, or none")
         inputs = stand_ins(used)
@@ -97,21 +106,33 @@ class ModelReference(Reference):
                 kind = "not whole numbers" if whole else "NaN or infinite"
                 found[rv.name] = f"{strays.sum():,} draws, such as {x[strays][0]}, are {kind}"
         terms = [term for term in self._terms if self.reader.used_by(term) <= values.keys()]
-        try:
-            return found | (self._ruled_out(terms, values) if terms else {})
-        except Unreadable:  # then nothing more can be told
-            return found
+        with suppress(Unreadable):  # then nothing more can be told
+            found |= self._spoilt_deterministics(draws, values)
+            found |= self._ruled_out(terms, values) if terms else {}
+        return found
 
     @cached_property
     def _terms(self) -> list[Any]:
-        return _terms_of(self.reader, self.watched)
+        return _terms_of(self.reader, _inexact(self.posterior))
+
+    def _spoilt_deterministics(self, draws: Draws, values: dict[Any, Array]) -> dict[str, str]:
+        """Those that have no other check, and are NaN where their variables give a number."""
+        found = {}
+        for variable in (self.reader.model[name] for name in self.skipped if name in draws):
+            spoilt, used = np.isnan(draws[variable.name]), self.reader.uses([variable])
+            if spoilt.any() and used <= values.keys():
+                first = np.unravel_index(spoilt.argmax(), spoilt.shape)
+                due = self.reader.value(variable, {rv: values[rv][first[0]] for rv in used})
+                if np.isfinite(np.asarray(due)[first[1:]]):
+                    found[variable.name] = f"{spoilt.sum():,} draws are NaN"
+        return found
 
     def _ruled_out(self, terms: Sequence[Any], values: dict[Any, Array]) -> dict[str, str]:
         """The variables at whose draws some term has probability 0."""
         reader, total = self.reader, len(next(iter(values.values())))
         # A draw that was rounded onto a bound is no evidence, so it must fail a little inside too.
         inside = {
-            rv: x + 1e-3 * (x.mean(axis=0) - x) if rv.dtype.startswith("float") else x
+            rv: _unrounded(x, reader.model.rvs_to_transforms[rv]) if "float" in rv.dtype else x
             for rv, x in values.items()
         }
 
@@ -136,10 +157,27 @@ def _integrated(posterior: Posterior) -> list[IntegratedPart]:
     return [part for part in posterior.parts if isinstance(part, IntegratedPart)]
 
 
+def _inexact(posterior: Posterior) -> set[str]:
+    """The variables whose distributions cannot tell every impossible draw."""
+    return {*posterior.unsolved}.union(*(part.laws for part in _integrated(posterior)))
+
+
 def _terms_of(reader: Reader, names: Collection[str]) -> list[Any]:
     """The variables and potentials whose log probability involves any of these variables."""
     terms = (*reader.model.basic_RVs, *reader.model.potentials) if names else ()
     return [term for term in terms if any(rv.name in names for rv in reader.used_by(term))]
+
+
+def _unrounded(x: Array, transform: Any) -> Array:
+    """Draws moved a little off any bound, and onto a sum that they nearly have."""
+    x = x + 1e-3 * (x.mean(axis=0, dtype=float) - x)
+    if isinstance(transform, SimplexTransform):
+        total = x.sum(axis=-1, keepdims=True)
+        return x / np.where(np.abs(total - 1) < ROUNDING, total, 1)
+    for axis in transform.zerosum_axes if isinstance(transform, ZeroSumTransform) else ():
+        mean = x.mean(axis=axis, keepdims=True)
+        x = x - np.where(np.abs(mean) < ROUNDING * x.std(), mean, 0)
+    return x
 
 
 def _constraints(reader: Reader, terms: Sequence[Any]) -> list[Any]:
@@ -151,7 +189,7 @@ def _constraints(reader: Reader, terms: Sequence[Any]) -> list[Any]:
             if isinstance(transform, Ordered):
                 broken.append(pt.diff(rv) * (1 if transform.ascending else -1) < 0)
             elif isinstance(transform, SimplexTransform):
-                broken.append(pt.abs(rv.sum(axis=-1) - 1) > 0.02)
+                broken.append(pt.abs(rv.sum(axis=-1) - 1) > ROUNDING)
             elif transform is whole and isinstance(transform, IntervalTransform | LogTransform):
                 broken.append(pt.isnan(transform.forward(rv, *rv.owner.inputs)))
     return [pt.switch(x, -np.inf, 0.0) for x in broken]
