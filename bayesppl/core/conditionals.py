@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, as_numbers, frozen
-from bayesppl.core.labelled import arranged, has_labelled_axes, readings
+from bayesppl.core.labelled import arranged, has_labelled_axes, holds_labels, readings
 from bayesppl.display.numbers import listing
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ def checked_table(node: "Node", parents: Sequence["Node"]) -> Array:
 
 def arrangements(node: "Node", parents: Sequence["Node"], table: Any) -> list[Array]:
     """Each array that the labels of `table` allow. The one with parents down the rows is first."""
+    if parents and holds_labels(table):  # the list runs over the first parent's states
+        parts = [arrangements(node, parents[1:], part)[0] for part in table]
+        return [as_numbers(parts, f"the table of {node.name!r}")]
     if isinstance(table, Mapping) and parents:
         return [_table_from_rows(node, parents, table)]
     if not (has_labelled_axes(table) and parents):
@@ -51,6 +54,8 @@ def arrangements(node: "Node", parents: Sequence["Node"], table: Any) -> list[Ar
 
 def as_row(node: "Node", row: Any) -> Array:
     """Numbers in the order of the node's states, from a list or from a mapping by state."""
+    if holds_labels(row):
+        row = [as_row(node, item) for item in row]
     try:
         if has_labelled_axes(row):
             return arranged(readings(row, [node.name])[0], [node])

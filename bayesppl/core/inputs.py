@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Hashable, Mapping
+from datetime import date, time, timedelta
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -21,6 +22,14 @@ LARGEST_COUNT = 2**53  # beyond it a float cannot tell neighbouring integers apa
 _ESCAPES = str.maketrans({mark: f"⧵{mark}" for mark in "∕∶⧵"})
 # Kept for ArviZ's axes, for the samplers' divergences, and for PyMC's transformed variables.
 _RESERVED = re.compile("(?:chain|draw|diverging|.*__)(?:_node)*", re.DOTALL)
+# NumPy casts these to floats without complaint: a count of hidden units, or the real part alone.
+_NOT_NUMBERS = {
+    (np.timedelta64, timedelta): "durations. Divide them by a unit, as in x / pd.Timedelta(days=1)",
+    (np.datetime64, date, time): (
+        "dates or times. Count from a start in a unit, as in (x - start) / pd.Timedelta(days=1)"
+    ),
+    (np.complexfloating, complex): "complex numbers. Pass np.real(x) or np.abs(x)",
+}
 
 
 def element_name(name: str, index: tuple[int, ...], coords: Coords | None = None) -> str:
@@ -48,9 +57,22 @@ def frozen(values: Any, dtype: Any = float) -> Array:
 
 def as_numbers(values: Any, name: str) -> Array:
     try:
-        return frozen(np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else values)
+        array = np.asarray(values)
+        is_plain = array.dtype.kind in "biuf"
+        if is_plain or not (fault := _not_numbers(array)):
+            if np.ma.isMA(values):
+                return frozen(np.ma.filled(values.astype(float), np.nan))
+            return frozen(array if is_plain else values)
     except (TypeError, ValueError, OverflowError) as error:
         raise BayesPPLError(f"{name} must hold numbers, in a regular shape: {error}.") from None
+    raise BayesPPLError(f"{name} must hold real numbers, but holds {fault}.")
+
+
+def _not_numbers(array: Array) -> str:
+    """What the array holds in place of real numbers, and how to convert it. Empty if nothing."""
+    types = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
+    faults = (x for kinds, x in _NOT_NUMBERS.items() if any(issubclass(t, kinds) for t in types))
+    return next(faults, "")
 
 
 def as_finite(values: Any, name: str, coords: Coords | None = None) -> Array:

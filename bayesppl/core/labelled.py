@@ -1,6 +1,6 @@
 """Tables whose axes carry labels: data frames, series and xarray's arrays."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,20 @@ class Cells(NamedTuple):
 
 def has_labelled_axes(table: object) -> bool:
     return any(hasattr(table, mark) for mark in ("axes", "columns", "to_series"))
+
+
+def holds_labels(table: object) -> bool:
+    """Whether it is a list with a mapping, a Series or a frame in it, at any depth."""
+    if isinstance(table, np.ndarray) and table.dtype == object:
+        table = table.tolist()
+    if not isinstance(table, Sequence) or isinstance(table, str):
+        return False
+    return not {float, int}.issuperset(map(type, table)) and any(
+        isinstance(item, Mapping)
+        or (has_labelled_axes(item) and np.ndim(item) > 0)
+        or holds_labels(item)
+        for item in table
+    )
 
 
 def readings(table: Any, names: Sequence[str]) -> list[Cells]:

@@ -108,6 +108,8 @@ class Law(Marginal):
     def _points(self, x: ArrayLike, name: str = "x") -> Array:
         """The argument of a density or a tail, which must broadcast against the elements."""
         points = x if type(x) is np.ndarray and x.dtype == float else as_numbers(x, name)
+        if self.coords and points.ndim == 1 and hasattr(x, "keys"):
+            points = points[self._label_order(list(x.keys()), name)]
         if any(
             1 != n != m != 1 for n, m in zip(points.shape[::-1], self.shape[::-1], strict=False)
         ):
@@ -116,6 +118,20 @@ class Law(Marginal):
                 f"distribution's {self.shape}."
             )
         return points
+
+    def _label_order(self, given: list[Hashable], name: str) -> list[int] | slice:
+        """What puts a Series in the order of the last axis. Unrelated labels go by position."""
+        *_, labels = self.coords.values()
+        places = {label: place for place, label in enumerate(given)}
+        shared = [places[label] for label in labels if label in places]
+        if len(shared) == len(labels) == len(given):
+            return shared
+        if shared and given != list(range(len(given))):
+            raise BayesPPLError(
+                f"{name} has the labels {listing(given)}, but the distribution has "
+                f"{listing(labels)}. Give each once, or pass {name}.to_numpy() to go by position."
+            )
+        return slice(None)
 
     def _probabilities(self, q: ArrayLike) -> Array:
         """The argument of `ppf`."""

@@ -15,8 +15,8 @@ PRESENT = frozenset({"yes", "true", "present", "on", "positive"})
 ABSENT = frozenset({"no", "false", "absent", "off", "negative", "none", "0", "0.0"})
 # Words that settle it only together, the absent one first: "f" beside "m" does not mean false.
 PAIRS = frozenset({("f", "t"), ("n", "y"), ("neg", "pos"), ("-", "+"), ("-1", "1")})
-# Words that can stand for no effect, and so confirm that a scale ends with its absent state.
-WEAKEST = frozenset({"low", "mild", "weak", "normal", "healthy", "ok", "never", "nil", "zero"})
+# Words that confirm that a scale ends with its absent state. "low" or "weak" may be the worst.
+NO_EFFECT = frozenset({"normal", "never", "nil", "zero"})
 
 
 @dataclass(frozen=True)
@@ -130,8 +130,8 @@ def noisy_max(
     node = Node(name, states, table=())  # with any table, states in no order are refused
     last = len(node.states) - 1
     end = _absent_end(node.states) if absent is None else node.position(absent)
-    weak = [_word(node.states[i]) in WEAKEST for i in (0, last)]
-    if end is None and (weak == [False, True] or not last):
+    no_effect = [_word(node.states[i]) in NO_EFFECT for i in (0, last)]
+    if end is None and (no_effect == [False, True] or not last):
         end = last
     if end not in (0, last):
         ends = f"absent={node.states[0]!r} or absent={node.states[last]!r}"

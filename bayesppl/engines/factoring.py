@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesppl.core.conditionals import as_labels, without_rounding
+from bayesppl.core.conditionals import arrangements, as_labels, without_rounding
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, as_numbers, as_weights
-from bayesppl.core.labelled import Axis, Cells, arranged, has_labelled_axes, readings
+from bayesppl.core.labelled import Axis, Cells, arranged, has_labelled_axes, holds_labels, readings
 from bayesppl.core.network import Evidence, Network, Node, check_size
 from bayesppl.engines.enumeration import log_joint
 
@@ -53,6 +53,8 @@ def _as_array(table: Any, states: Any) -> tuple[Array, dict[str, tuple[Any, ...]
         table = arranged(cells, nodes, fill=0)
     elif isinstance(states, Mapping):
         nodes = [Node(name, labels, table=table) for name, labels in states.items()]
+        if nodes and holds_labels(table):
+            table = arrangements(nodes[-1], nodes[:-1], table)[0]
     else:
         raise BayesPPLError("With an array, states must map each node's name to its labels.")
     joint = as_weights(without_rounding(as_numbers(table, "the joint table")), "the joint table")

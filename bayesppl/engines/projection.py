@@ -5,6 +5,7 @@ if nothing tells a node's states apart, each relabelling is as probable as any o
 over them shows no dependence at all. Then EM fits the tables to cases simulated from the posterior.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,19 +30,20 @@ class Data(NamedTuple):
 
 
 def projected_tables(
-    engine: Engine, data: Data, draws: Array, rng: np.random.Generator
+    engine: Engine, data: Data, probes: Array, draw: Callable[[], Array], rng: np.random.Generator
 ) -> Array | None:
     """Flat tables that predict better than the engine's own, the posterior means; or None.
 
-    `draws` has a row of flat tables for each draw from the posterior.
+    `probes` has a row of flat tables for each of a few draws from the posterior. `draw` gives many
+    such rows, and is called only if the probes show a need.
     """
     means = engine.tables
     # Nudged off zero, which a draw under a tiny prior can reach and EM could never leave.
-    starts = 0.999 * draws[rng.choice(len(draws), PROBES)] + 0.001 * means
+    starts = 0.999 * probes + 0.001 * means
     free = _loose_cells(engine, data, starts)
     if not free.any():
         return None
-    cases, weights = _simulated(engine, data, draws, rng)
+    cases, weights = _simulated(engine, data, draw(), rng)
 
     def climb(tables: Array, steps: int) -> tuple[float, Array]:
         """EM on the loose cells. One case's worth of the means fills rows that no case reaches."""

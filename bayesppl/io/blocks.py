@@ -39,7 +39,12 @@ class Block:
         """A field's text and position. Empty if it is missing."""
         if name in self.repeated:
             raise self.scanner.fault(f"{name} is given twice.", self.fields[name][1])
-        return self.fields.get(name, ("", 0))
+        text, position = self.fields.get(name, ("", 0))
+        bare = re.sub(f"{QUOTED}|{self.scanner.comments}", "", text, flags=re.DOTALL)
+        if bare.count("(") != bare.count(")"):
+            cause = f"the parentheses of {name} do not balance. Look for a lost line."
+            raise self.scanner.fault(cause, position)
+        return text, position
 
     def words(self, name: str) -> list[str]:
         """A field's names or strings, however they are bracketed. Empty if it is missing."""

@@ -153,19 +153,24 @@ def _probabilities(name: str, node: blocks.Block, shape: tuple[int, ...]) -> tup
     if IMPOSSIBLE in text:
         marks = np.array([word == IMPOSSIBLE for word in node.words("probs")])
     short = (*shape[:-1], shape[-1] - 1)  # older files leave out each row's last value
-    if values.size == math.prod(short) and not _has_full_rows(text, shape):
+    if values.size == math.prod(short) and not _may_be_full_rows(text, values, shape):
         rest = 1 - values.reshape(short).sum(axis=-1, keepdims=True)
         table = np.append(values.reshape(short), np.where(np.abs(rest) < 1e-12, 0, rest), axis=-1)
         return table, shaped(name, marks, short, line).all(axis=-1) & (shape[-1] > 1)
     return shaped(name, values, shape, line), shaped(name, marks, shape, line).all(axis=-1)
 
 
-def _has_full_rows(text: str, shape: tuple[int, ...]) -> bool:
-    """Whether the brackets show rows with every value, so that a short table has lost rows."""
+def _may_be_full_rows(text: str, values: Array, shape: tuple[int, ...]) -> bool:
+    """Whether too few values could be a table that has lost rows, and not one of short rows."""
     text = re.sub(C_COMMENTS, " ", text, flags=re.DOTALL)
     depths = accumulate(1 if bracket == "(" else -1 for bracket in re.findall("[()]", text))
     rows = [row.replace(",", " ").split() for row in re.findall(r"\(([^()]*)\)", text)]
-    return max(depths, default=0) == len(shape) and any(len(row) == shape[-1] for row in rows)
+    if max(depths, default=0) == len(shape):  # each row has its own brackets
+        return any(len(row) != shape[-1] - 1 for row in rows)
+    if values.size % shape[-1]:
+        return False
+    totals = values.reshape(-1, shape[-1]).sum(axis=1)
+    return bool(np.all((np.abs(totals - 1) < 0.05) | (totals == 0)))  # rounded, or impossible
 
 
 def _reached(network: Network, marked: dict[str, Array]) -> list[str]:

@@ -80,6 +80,13 @@ def test_one_row_can_fix_the_labels_and_then_the_means_serve():
     assert repr(net).endswith("(posterior means)") and net.given(X=0).probability(H="b") > 0.9
 
 
+def test_means_that_serve_need_only_a_few_draws():
+    rows = pd.DataFrame({"X": [0, 1] * 200, "Y": [0, 1] * 199 + [0, None]})
+    learned = bp.learn_network({"Y": ["X"]}, rows)
+    net = learned.mean_net(draws=10**12)  # more than any memory holds
+    assert net["Y"].table[:, 1] == pytest.approx([1 / 202, 200 / 201])
+
+
 def test_by_mcmc_too():
     learned = bp.learn_network(FORK, pairs(20, 20), states={"H": [0, 1, 2]})
     with pytest.raises(bp.NoExactPath):

@@ -47,7 +47,17 @@ def test_noisy_or_asks_where_the_labels_do_not_tell(states):
         assert net.probability(fever=on) == pytest.approx(0.4)
 
 
-@pytest.mark.parametrize("states", [["low", "mid", "high"], ["normal", "mild", "bad"], [1, 2, 3]])
+@pytest.mark.parametrize(
+    "states",
+    [
+        ["low", "mid", "high"],
+        ["normal", "mild", "bad"],
+        [1, 2, 3],
+        ["fine", "reduced", "low"],
+        ["good", "fair", "weak"],
+        ["hot", "warm", "mild"],
+    ],
+)
 def test_noisy_max_asks_which_end_is_absent(states):
     causes = {"flu": {"yes": [0.2, 0.3, 0.5]}}
     with pytest.raises(bp.BayesPPLError, match="which end"):
@@ -59,8 +69,8 @@ def test_noisy_max_asks_which_end_is_absent(states):
 
 
 def test_noisy_max_in_the_usual_order_needs_no_more_words():
-    net = bp.BayesNet([bp.noisy_max("pain", ["high", "mid", "low"], {})])
-    assert net.probability(pain="low") == 1
+    net = bp.BayesNet([bp.noisy_max("pain", ["high", "raised", "normal"], {})])
+    assert net.probability(pain="normal") == 1
 
 
 def test_a_tiny_leak_is_not_lost():
@@ -95,6 +105,27 @@ def test_a_table_is_matched_by_its_labels(table):
     assert net["cough"].table == pytest.approx(TABLE)
 
 
+@pytest.mark.parametrize("row", [pd.Series, dict, lambda x: xr.DataArray(pd.Series(x))])
+def test_labelled_rows_in_lists_are_matched_by_their_labels(row):
+    rows = [row({"no": 0.3, "yes": 0.7}), row({"no": 0.8, "yes": 0.2})]
+    roots = [FLU, binary("cold", [], 0.5)]
+    for table in (rows, (TABLE[0], rows[1])):
+        net = bp.BayesNet([FLU, bp.Node("cough", YES_NO, ["flu"], table)])
+        assert net["cough"].table == pytest.approx(TABLE)
+    for first in (rows, FRAME.iloc[::-1, ::-1], {"no": rows[1], "yes": rows[0]}):
+        table, expected = [first, rows[::-1]], np.array([TABLE, TABLE[::-1]])
+        net = bp.BayesNet([*roots, bp.Node("cough", YES_NO, ["flu", "cold"], table)])
+        assert net["cough"].table == pytest.approx(expected)
+        learned = net.fit({name: [] for name in net}, {"cough": table})
+        assert learned.exact()["cough"].mean() == pytest.approx(expected)
+    assert bp.BayesNet([FLU]).given_likelihood(flu=rows[0]).probability(flu="yes") == pytest.approx(
+        0.7
+    )
+    halves = [row({"no": 0.15, "yes": 0.35}), row({"no": 0.4, "yes": 0.1})]
+    joint = bp.BayesNet.from_joint(halves, {"flu": YES_NO, "cough": YES_NO})
+    assert joint.probability(flu="yes", cough="yes") == pytest.approx(0.35)
+
+
 def test_a_table_whose_columns_sum_to_one_as_well():
     states, table = list("abc"), np.array([[0.5, 0.3, 0.2], [0.2, 0.5, 0.3], [0.3, 0.2, 0.5]])
     frame, root = pd.DataFrame(table, states, states), bp.Node("x", states, table=[1, 0, 0])
@@ -125,10 +156,11 @@ def test_a_crosstab_is_matched_by_the_names_of_its_levels():
         (FRAME.iloc[:1], "no values for flu = no"),
         (FRAME.set_axis(["yes", "YES"]), "2 values for flu = yes"),
         (FRAME.set_axis(["yes", "nope"]), "Unknown state 'nope'"),
+        ([pd.Series({"yes": 1.0}), [0, 1]], "no values for cough = no"),
         (FRAME["yes"], "needs one for each of flu, cough"),
         ({"yes": {"yes": 0.9, "no": 0.3, "Yes": 0.7}, "no": [0, 1]}, "given twice"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_labels_that_do_not_fit(table, message):
     with pytest.raises(bp.BayesPPLError, match=message):
@@ -139,6 +171,33 @@ def test_a_default_index_that_could_be_labels_or_positions():
     root, table = bp.Node("flu", [1, 0], table=[0.5, 0.5]), FRAME.reset_index(drop=True)
     with pytest.raises(bp.BayesPPLError, match="states of 'flu' or their positions"):
         bp.BayesNet([root, bp.Node("cough", YES_NO, ["flu"], table)])
+
+
+@pytest.mark.parametrize("labels", [("yes", "Yes"), ("yes", "yes "), ("AA", "Aa", "aa"), (1, "1")])
+def test_a_state_spelled_twice_in_the_data_is_refused_unless_meant(labels):
+    rows, structure = pd.DataFrame({"x": [*labels, "no"]}), {"x": []}
+    with pytest.raises(bp.BayesPPLError, match=r"'x' holds both .* states= or a categorical"):
+        bp.learn_network(structure, rows)
+    meant = [
+        bp.learn_network(structure, rows, states={"x": [*labels, "no"]}),
+        bp.learn_network(structure, rows.astype("category")),
+    ]
+    with bp.labels_as_given():
+        meant.append(bp.learn_network(structure, rows))
+    assert all(set(learned.states["x"]) == {*labels, "no"} for learned in meant)
+
+
+def test_spellings_are_compared_across_partitions():
+    import dask.dataframe as dd
+
+    rows = dd.from_pandas(pd.DataFrame({"x": ["yes", "no", "Yes", "no"]}), npartitions=2)
+    with pytest.raises(bp.BayesPPLError, match="both 'Yes' and 'yes'"):
+        bp.learn_network({"x": []}, rows)
+
+
+def test_total_is_a_state_like_any_other():
+    labels = ("none", "partial", "total")
+    assert bp.learn_network({"x": []}, {"x": list(labels)}).states["x"] == labels
 
 
 def test_a_prior_is_matched_by_its_labels():

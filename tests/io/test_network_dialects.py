@@ -96,6 +96,11 @@ EXTRA = {
         ("netica", "parents = ();", 'parents = (); title = "x"', "';' is missing after .* title"),
         ("netica", "probs = (0.2);", "probs = (0.2); probs = (0.3);", "probs is given twice"),
         ("netica", "functable = (no, #0)", "probs = ((0.9, 0.1))", "'dry' is incomplete"),
+        ("netica", "functable = (no, #0)", "probs = (0.9, 0.1)", "'dry' is incomplete"),
+        ("netica", "functable = (no, #0)", "probs = (@imposs, @imposs)", "'dry' is incomplete"),
+        ("netica", "functable = (no, #0)", "probs = (0.9, 0.1))", "of probs do not balance"),
+        ("netica", "functable = (no, #0)", "probs = ((0.9), (0.1)", "of probs do not balance"),
+        ("hugin", "(0.2 0.8);", "(0.2 0.8));", "of data do not balance"),
         ("netica", "functable = (no, #0)", 'equation = "dry(rain) = 1"', "convert its equation"),
         ("netica", "(yes, no)", "(yes, oops no)", "need a comma"),
         ("hugin", "(0.2 0.8);", "(0.2 0.8); data = (1 1);", "data is given twice"),
@@ -152,6 +157,14 @@ def test_rows_that_netica_marks_as_impossible(table):
         )
     with pytest.warns(UserWarning, match="but can occur.*dry for rain = no"):
         assert read(text)["dry"].table.tolist() == [[0, 1], [0.5, 0.5]]
+
+
+@pytest.mark.parametrize(
+    ("probs", "firsts"), [("((0.9), // :)\n (0.1))", [0.9, 0.1]), ("(0.9, 0.3)", [0.9, 0.3])]
+)
+def test_short_rows_that_cannot_be_full_ones(probs, firsts):
+    net = read(edited("netica", "functable = (no, #0)", f"probs = {probs}"))
+    assert net["dry"].table[:, 0] == pytest.approx(firsts)
 
 
 def test_corpus_files_of_other_dialects(corpus):

@@ -208,18 +208,33 @@ class LearnedNet(Structure, Model):
             means, origin = {name: law.mean() for name, law in posterior.items()}, "posterior means"
         nodes = self._network.nodes
         net = BayesNet(replace(n, table=np.reshape(means[n.name], n.table.shape)) for n in nodes)
-        if posterior is None or isinstance(posterior.parts[0], DirichletMixture):
-            from bayesppl.engines.projection import Data, projected_tables
-
-            engine, incomplete = net._engine, self._sorted_incomplete()
-            check_memory(16 * draws * len(engine.tables), f"{draws:,} draws of the tables")
-            drawn = np.vstack(list(self._drawn_tables(posterior, list(net), draws, seed)))
-            alpha = np.concatenate([(a + n).ravel() for a, n, _ in self._tables().values()])
-            data = Data(alpha, self.rows - len(incomplete), incomplete)
-            rng = np.random.default_rng([seed, 1])  # not the stream that made the draws
-            if (fitted := projected_tables(engine, data, drawn, rng)) is not None:
-                net, origin = BayesNet(engine.with_tables(fitted).network.nodes), FITTED
+        tied = posterior is None or isinstance(posterior.parts[0], DirichletMixture)
+        if tied and (fitted := self._fitted_net(net, posterior, draws, seed)) is not None:
+            net, origin = fitted, FITTED
         return net._with(_origin=origin)
+
+    def _fitted_net(
+        self, means: BayesNet, posterior: Posterior | None, draws: int, seed: int
+    ) -> BayesNet | None:
+        """A net that predicts better than that of the posterior means, if there is one."""
+        from bayesppl.engines.projection import PROBES, Data, projected_tables
+
+        engine, names, incomplete = means._engine, list(means), self._sorted_incomplete()
+
+        def draw(size: int = draws) -> Array:
+            check_memory(16 * size * len(engine.tables), f"{size:,} draws of the tables")
+            return np.vstack(list(self._drawn_tables(posterior, names, size, seed)))
+
+        rng = np.random.default_rng([seed, 1])  # not the stream that makes the draws
+        if posterior is None:  # from all along the chains, which have been run already
+            chains, chosen = self._mcmc_tables(draws, seed), rng.choice(draws, PROBES)
+            probes = np.hstack([chains[name][chosen] for name in names])
+        else:
+            probes = draw(PROBES)
+        alpha = np.concatenate([(a + n).ravel() for a, n, _ in self._tables().values()])
+        data = Data(alpha, self.rows - len(incomplete), incomplete)
+        tables = projected_tables(engine, data, probes, draw, rng)
+        return None if tables is None else BayesNet(engine.with_tables(tables).network.nodes)
 
     def query(
         self,

@@ -13,6 +13,7 @@ from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, as_positive, frozen
 from bayesppl.core.network import Network, Node, check_size
 from bayesppl.io.frames import factorize, ordered
+from bayesppl.io.group_labels import check_spelling
 from bayesppl.io.partitions import fold, is_dask
 
 if TYPE_CHECKING:
@@ -33,6 +34,9 @@ def uniform_network(structure: Any, data: Any, declared: States) -> Network:
     if unseen := [name for name, labels in found.items() if not labels]:
         example = {unseen[0]: [0, 1]}
         raise BayesPPLError(f"No row shows {unseen[0]!r}: list its states, as in states={example}.")
+    for name, labels in found.items():
+        if data[name].dtype != "category":
+            _check_spellings(name, labels)
     states = {name: Node(name, labels).states for name, labels in {**found, **declared}.items()}
     nodes, entries = [], 0
     for name, own in parents.items():
@@ -78,6 +82,16 @@ def _states(names: list[str], frame: "pd.DataFrame") -> States:
         raise unknown("column", absent[0], frame)
     found = {name: factorize(frame[name])[1] for name in names}
     return {n: tuple(x) if frame[n].dtype == "category" else ordered(x) for n, x in found.items()}
+
+
+def _check_spellings(name: str, labels: Sequence[Hashable]) -> None:
+    try:
+        check_spelling(labels, f"The column {name!r}")
+    except BayesPPLError as error:
+        raise BayesPPLError(
+            f"{error} States that you declare with states= or a categorical dtype are taken as "
+            "meant too, as the genotypes AA, Aa and aa would be."
+        ) from None
 
 
 def _merge_states(one: States, other: States) -> States:
