@@ -82,6 +82,15 @@ class Grid:
     def profile(self, axis: int) -> Array:
         return self.logs.max(axis=tuple(i for i in range(self.logs.ndim) if i != axis))
 
+    def steps_over(self, peak: Peak) -> Array:
+        """Along which axes the points are too far apart to show a peak that lies among them."""
+        at = CORE * np.arcsinh(np.linalg.solve(self.basis, peak.centre - self.centre) / CORE)
+        steps = np.array([v[1] - v[0] for v in self.axes])
+        around = [np.abs(v - x) < 2 * step for v, x, step in zip(self.axes, at, steps, strict=True)]
+        nearby = self.logs[np.ix_(*around)].max(initial=-np.inf)
+        strides = (self.basis * steps * stretch(at)[1]).T
+        return (peak.distances(peak.centre + strides) > 4) & (nearby > self.logs.max() - 14)
+
     def summary(self, skip: int = -1) -> Array:
         """The log integral, then the means and sds in this grid's units; from every other point
         along the axis `skip`, if one is given."""
@@ -96,7 +105,9 @@ class Grid:
         return np.array([self.logs.max() + np.log(weights.sum() * (1 + (skip >= 0))), *mean, *sd])
 
 
-def _converged(logp: LogDensity, peak: Peak, first: int) -> tuple[Grid, float]:
+def _converged(
+    logp: LogDensity, peak: Peak, first: int, peaks: Sequence[Peak], least_points: int
+) -> tuple[Grid, float]:
     order = np.roll(np.arange(len(peak.centre)), -first)
     # A triangular root of the covariance, by QR so that very unequal scales keep their digits.
     root = np.linalg.qr(peak.basis[order].T, mode="r").T
@@ -124,9 +135,13 @@ def _converged(logp: LogDensity, peak: Peak, first: int) -> tuple[Grid, float]:
             changes = [np.abs(grid.summary(i) - full).max() for i in range(len(axes))]
         if not np.isfinite(changes).all():  # all the weight is on points that are skipped
             raise NoExactPath("quadrature did not converge: the density has spikes or is noisy")
-        if max(changes) < TOLERANCE:
+        coarse = (np.array(changes) >= TOLERANCE) | (grid.logs.size < least_points)
+        # Both rules could step over the hole that a narrower peak's share leaves in this one's.
+        for other in (other for other in peaks if other is not peak):
+            coarse |= grid.steps_over(other)
+        if not coarse.any():
             return grid, max(changes)
-        grid = grid.refined(logp, [i for i, change in enumerate(changes) if change >= TOLERANCE])
+        grid = grid.refined(logp, np.flatnonzero(coarse).tolist())
 
 
 class Curve(NamedTuple):
@@ -244,7 +259,7 @@ def integrate(logp: LogDensity, candidates: Array) -> Quadrature:
     return integrate_around(logp, find_peaks(logp, candidates))
 
 
-def integrate_around(logp: LogDensity, peaks: Sequence[Peak]) -> Quadrature:
+def integrate_around(logp: LogDensity, peaks: Sequence[Peak], least_points: int = 0) -> Quadrature:
     if len(peaks) > MOST_PEAKS:
         raise NoExactPath(f"the posterior has more than {MOST_PEAKS} peaks")
     shares, variables = (
@@ -252,7 +267,7 @@ def integrate_around(logp: LogDensity, peaks: Sequence[Peak]) -> Quadrature:
         range(len(peaks[0].centre)),
     )
     found = [
-        [_converged(*pair, first) for pair in zip(shares, peaks, strict=True)]
+        [_converged(*pair, first, peaks, least_points) for pair in zip(shares, peaks, strict=True)]
         for first in variables
     ]
     grids = [[grid for grid, _ in own] for own in found]

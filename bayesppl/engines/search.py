@@ -1,5 +1,6 @@
 """Searching a density that nothing is known of: for peaks among many, and for endless tails."""
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -17,14 +18,17 @@ PARALLEL_LINES = 8
 TOO_RUGGED = "the posterior has too many local peaks to be sure of finding the highest"
 
 
-def search(logp: LogDensity, candidates: Array, density: int, budget: int) -> list[Peak]:
+def search(
+    logp: LogDensity, candidates: Array, from_prior: int, density: int, budget: int
+) -> list[Peak]:
     """The peaks that hold mass.
 
-    Each axis is scanned at `density` points for each candidate, and ever more closely where the
-    density ripples, up to `budget` points in all.
+    The first `from_prior` candidates span the prior. Each axis is scanned at `density` points for
+    each candidate, and ever more closely where the density ripples, up to `budget` points in all.
     """
-    count, dimensions = candidates.shape
-    scanner = _Scanner(logp, density, budget)
+    dimensions = candidates.shape[1]
+    low, high = np.quantile(candidates[:from_prior], [0, 1], axis=0)
+    scanner = _Scanner(logp, density, budget, low - (high - low) / 4, high + (high - low) / 4)
     if dimensions == 1:
         return find_peaks(logp, scanner.tops(np.zeros(1), 0, candidates[:, 0]), every=True)
 
@@ -35,20 +39,27 @@ def search(logp: LogDensity, candidates: Array, density: int, budget: int) -> li
         for axis in range(dimensions):
             tops = scanner.tops(top.centre, axis, np.append(stops[axis], top.centre[axis]))
             peaks = find_peaks(logp, tops, peaks, every=True)
-            if len(tops) > RUGGED and axis not in rugged:
+            if scanner.plausible(tops[:, axis], axis).sum() > RUGGED and axis not in rugged:
                 rugged.add(axis)
                 if len(rugged) > 1:
                     raise NoExactPath(TOO_RUGGED)
                 # The highest peak may not show at this peak's values of the other parameters.
-                for through in candidates[: count // 2 : count // 2 // PARALLEL_LINES]:
+                for through in candidates[:PARALLEL_LINES]:
                     tops = scanner.tops(through, axis, stops[axis])
                     peaks = find_peaks(logp, tops[:RUGGED], peaks, every=True)
     return peaks
 
 
+@dataclass
 class _Scanner:
-    def __init__(self, logp: LogDensity, density: int, budget: int) -> None:
-        self.logp, self.density, self.budget = logp, density, budget
+    logp: LogDensity
+    density: int
+    budget: int
+    low: Array  # of the range where the prior has any mass to speak of
+    high: Array
+
+    def plausible(self, t: Array, axis: int) -> Array:
+        return (self.low[axis] <= t) & (t <= self.high[axis])
 
     def tops(self, through: Array, axis: int, stops: Array) -> Array:
         """The local peaks along one axis, the highest first."""
@@ -60,6 +71,7 @@ class _Scanner:
         t = np.interp(np.arange(self.density * (len(t) - 1) + 1) / self.density, range(len(t)), t)
         heights = self.logp(points(t))
         noise = np.full(len(t), np.nan)  # whether a point's height is rounding noise, once asked
+        given_up_at = self.budget * 15 / 16
         while True:
             tops, steep = _local_peaks(heights)
             if len(new := np.flatnonzero(tops & np.isnan(noise))):
@@ -69,6 +81,9 @@ class _Scanner:
             rough, steep = maximum_filter1d(tops & crowded, CROWDED), steep & tops
             split = np.flatnonzero(rough[:-1] | steep[:-1] | steep[1:])
             split = split[t[split + 1] - t[split] > 1e-12 * np.abs(t[split]) + 1e-30]
+            # A period has endless ripples near 0. Far outside the prior they are given up on.
+            if self.budget < given_up_at:
+                split = split[self.plausible(t[split], axis)]
             if not len(split):
                 tops[heights.argmax()] = True  # noise or not, for the climb to judge
                 tops = np.flatnonzero(tops)

@@ -70,13 +70,23 @@ def check_together(
 
     low = _between(values, 0, 0.5)
     events = [low, _between(values, 0.25, 0.75)] if len(low.labels) <= MOST_WITH_SPREADS else [low]
-    if len(low.labels) > 1:
-        _check_parities(ledger, Paired.join(events), len(low.labels))
-        continuous = np.array([isinstance(laws[n], Law) for n, at in places.items() for _ in at])
-        for summary in (_how_many(low), *_residuals(values.take(np.flatnonzero(continuous)))):
-            found = Paired.join([_between(summary, 0, 0.5), _between(summary, 0.1, 0.9)])
-            if len(found.labels):
-                _add_worst(ledger, found, len(found.labels), len(summary.labels))
+    if (count := len(low.labels)) < 2:
+        return
+    _check_parities(ledger, Paired.join(events), count, count)
+    _check_summaries(ledger, _how_many(low))
+    continuous = np.array([isinstance(laws[n], Law) for n, at in places.items() for _ in at])
+    if residuals := _residuals(values.take(np.flatnonzero(continuous))):
+        _check_summaries(ledger, residuals)
+        # A ridge's width may follow another variable, as a fitted line's follows the noise.
+        some = low.take(_spread_over(count, MOST_REGRESSED))
+        some = some._replace(exact=some.exact[:, -residuals.exact.shape[1] :])
+        _check_parities(ledger, Paired.join([some, _between(residuals, 0.25, 0.75)]), 0, count)
+
+
+def _check_summaries(ledger: Ledger, summaries: Paired) -> None:
+    found = Paired.join([_between(summaries, 0, 0.5), _between(summaries, 0.1, 0.9)])
+    if len(found.labels):
+        _add_worst(ledger, found, len(found.labels), len(summaries.labels))
 
 
 def _spread_over(count: int, most: int) -> Array:
@@ -138,8 +148,9 @@ def _how_many(low: Paired) -> Paired:
     return Paired(label, low.sampled.sum(axis=0)[None], low.exact.sum(axis=0)[None])
 
 
-def _residuals(values: Paired) -> Iterator[Paired]:
-    """Each element less its regression on the others, which shows the width of a thin ridge."""
+def _residuals(values: Paired) -> Paired | None:
+    """Each element less its regression on the others, which shows the width of a thin ridge; and
+    last the Mahalanobis distance."""
     labels, sampled, exact = values.take(_spread_over(len(values.labels), MOST_REGRESSED))
     # Fitted on draws that are then left out, since their own residuals come out too small.
     fitted = exact.shape[1] // 3
@@ -147,18 +158,19 @@ def _residuals(values: Paired) -> Iterator[Paired]:
     with np.errstate(all="ignore"):
         x = x.clip(*np.quantile(x[:, :fitted], [0.001, 0.999], axis=1, keepdims=True))
         x = (x - x[:, :fitted].mean(axis=1, keepdims=True)) / x[:, :fitted].std(1, keepdims=True)
-    if (usable := np.isfinite(x).all(axis=1)).sum() > 1:
-        x = x[usable] + np.random.default_rng(0).normal(0, BLUR, x[usable].shape)
-        _, exact, rest = np.split(
-            np.linalg.solve(np.cov(x[:, :fitted]), x), [fitted, exact.shape[1]], axis=1
-        )
-        yield Paired(
-            labels[usable] + " given the rest", rest.reshape(-1, *sampled.shape[1:]), exact
-        )
+    if (usable := np.isfinite(x).all(axis=1)).sum() < 2:
+        return None
+    x = x[usable] + np.random.default_rng(0).normal(0, BLUR, x[usable].shape)
+    residuals = np.linalg.solve(np.cov(x[:, :fitted]), x)
+    series = np.vstack([residuals, (x * residuals).sum(axis=0)])
+    _, exact, rest = np.split(series, [fitted, exact.shape[1]], axis=1)
+    labels = np.append(labels[usable] + " given the rest", "the distance from the centre")
+    return Paired(labels, rest.reshape(-1, *sampled.shape[1:]), exact)
 
 
-def _check_parities(ledger: Ledger, events: Paired, elements: int) -> None:
-    """Whether an odd number of some events hold: for all pairs, and larger sets if they are few."""
+def _check_parities(ledger: Ledger, events: Paired, elements: int, weight: int) -> None:
+    """Whether an odd number of some events hold: for all pairs, and for larger sets of the first
+    `elements` if those are few."""
     count = len(events.labels)
     totals = [x[0].size for x in events[1:]]
     packed = [_bits(x.reshape(count, -1)) for x in events[1:]]
@@ -179,7 +191,7 @@ def _check_parities(ledger: Ledger, events: Paired, elements: int) -> None:
     found.sort(key=lambda entry: -entry[0])
     suspects = [found[0][1], *(own for square, own in found[1:MOST_SUSPECTS] if square > least)]
     cells = [_cells(events.take(np.array(members))) for members in suspects]
-    _add_worst(ledger, Paired.join(cells), tests * len(cells[0].labels), elements)
+    _add_worst(ledger, Paired.join(cells), tests * len(cells[0].labels), weight)
 
 
 def _sets(count: int, elements: int) -> Iterator[tuple[tuple[int, ...], int]]:

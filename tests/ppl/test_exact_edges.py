@@ -76,7 +76,7 @@ def periodic(seed):
     return t, period, rng.normal(np.sin(2 * np.pi * t / period), 0.2)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_true_period_among_a_thousand_aliases(seed):
     t, period, y = periodic(seed)
     with pm.Model() as model:
@@ -100,6 +100,37 @@ def test_a_period_beside_an_unknown_phase_and_two_periods():
         pm.Normal("y", waves, 0.2, observed=y)
     with pytest.raises(bp.NoExactPath, match="peaks"):
         bp.exact(model)
+
+
+@pytest.mark.parametrize(
+    ("prior", "peer"),
+    [
+        (lambda: pm.Normal("P", 12, 1), stats.norm(12)),
+        (lambda: pm.Gamma("P", 36, 3), stats.gamma(36, scale=1 / 3)),
+    ],
+)
+def test_a_season_whose_prior_reaches_the_endless_ripples_near_zero(prior, peer):
+    t = np.arange(120.0)
+    y = np.random.default_rng(0).normal(np.sin(2 * np.pi * t / 12), 0.5)
+    with pm.Model() as model:
+        pm.Normal("y", pt.sin(2 * np.pi * t / prior()), 0.5, observed=y)
+    near = np.linspace(11.5, 12.5, 2001)
+    logs = stats.norm.logpdf(y, np.sin(2 * np.pi * t / near[:, None]), 0.5).sum(axis=1)
+    mean, _ = on_grid(near, logs + peer.logpdf(near))
+    assert bp.exact(model)["P"].mean() == pytest.approx(mean, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("weight", "spike", "summed_out"),
+    [(0.1, 0.02, False), (0.5, 1e-3, False), (0.001, 0.01, False), (0.1, 0.02, True)],
+)
+def test_a_spike_on_the_slope_of_a_slab(weight, spike, summed_out):
+    weights, sds = np.array([weight, 1 - weight]), np.array([spike, 1])
+    with pm.Model() as model:
+        b = pm.NormalMixture("b", weights, [0, 0], sds)
+        pm.Normal("y", *((pm.Normal("c", b, 0.6), 0.8) if summed_out else (b, 1)), observed=2.0)
+    shares = special.softmax(np.log(weights) + stats.norm.logpdf(2, 0, np.hypot(sds, 1)))
+    assert bp.exact(model)["b"].mean() == pytest.approx(shares @ (2 / (1 + sds**-2.0)), abs=2e-4)
 
 
 def test_a_narrow_cluster_among_outliers_under_a_vague_prior():

@@ -69,6 +69,12 @@ def test_slight_links_between_all(rng):
     assert check.verdict == "disagree" and "all quantities together" in " ".join(check.findings)
 
 
+def test_draws_that_keep_one_distance_from_the_centre(rng):
+    normals = rng.standard_normal((*SHAPE, 50))
+    normals *= np.sqrt(50) / np.linalg.norm(normals, axis=-1, keepdims=True)
+    assert "the distance from the centre" in rates(50).validate(as_rates(normals)).findings[0]
+
+
 @pytest.mark.parametrize(
     "model",
     [

@@ -96,6 +96,7 @@ def test_a_regression_with_each_column_shuffled_or_too_wide_a_ridge(rng):
     assert bp.validate(model, draws).verdict == "agree"
     shuffled = {name: rng.permuted(x, axis=1) for name, x in draws.items()}
     assert bp.validate(model, shuffled).verdict == "disagree"
+    assert bp.validate(model, draws | {"s": shuffled["s"]}).verdict == "disagree"
     # This leaves every marginal and correlation within 0.5%, and doubles the fitted line's sd.
     noise = rng.normal(0, 2, SHAPE) * np.std(draws["a"] + 10 * draws["b"])
     assert "given the rest" in bp.validate(model, draws | {"a": draws["a"] + noise}).findings[0]

@@ -106,10 +106,12 @@ class IntegratedPart(Part):
             candidates = self._narrow_to_support(candidates)
         affordable = SCAN_VALUES // (len(candidates) * (seen.size + 1))
         density = max(min(affordable, summed.most_scan_density), 1)
-        self.peaks = search(self._logp, candidates, density, SCAN_BUDGET * count)
+        self.peaks = search(self._logp, candidates, count, density, SCAN_BUDGET * count)
         if prior is not Prior.PROPER:
             check_dies_away(self._logp, max(self.peaks, key=lambda peak: peak.height))
-        self.quadrature = found = integrate_around(self._logp, self.peaks)
+        # Where points are cheap, enough of them to show a bump on the slope of a peak.
+        least_points = count * density // 16
+        self.quadrature = found = integrate_around(self._logp, self.peaks, least_points)
         self.log_evidence = math.nan if prior is Prior.FLAT else found.log_evidence
         laws = {
             rv.name: Tabulated.stack(
