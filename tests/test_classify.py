@@ -48,6 +48,8 @@ def test_the_command_and_the_estimator_agree(classify):
         (np.where(GAPS, "?", VALUES.astype(str)), "Row 1: x is '?'"),
         (np.where(GAPS, VALUES.astype(str), "unknown"), "Row 2: x is 'unknown'"),
         (["1", "2", "3", "?"] * 10, "Row 4: x is '?'"),
+        (["3.1", "3.10", "3.9", "3.9"] * 10, "both '3.1' and '3.10'"),
+        (["1.5", "2.5"] * 19 + ["2.5", "1.5kg"], "Row 40: x is '1.5kg'"),
         ([f"{x} kg" for x in VALUES], "not a plain number"),
         ([f"user{i}" for i in range(40)], "--kind x=ignore"),
         (pd.date_range("2020", periods=40), "--kind x=ignore"),
@@ -71,3 +73,15 @@ def test_columns_that_count_for_nothing_are_named(classify):
     warned = json.loads(result.stdout)["warnings"]
     assert [text.split("'")[1] for text in warned] == list(columns)
     assert all(f"Warning: {text}" in result.stderr for text in warned)
+
+
+def test_na_among_labels_is_a_category_or_is_warned_of(classify, tmp_path):
+    columns, file = {"x": ["NA", "EU"] * 20}, tmp_path / "train.parquet"
+    pd.DataFrame({"y": Y, **columns}).to_parquet(file)
+    named = classify(columns, "--kind", "x=categorical")
+    for result in (named, run("classify", file, "--target", "y", "--predict", file, "--json")):
+        found = json.loads(result.stdout)
+        assert found["table"][0]["P(a)"] == pytest.approx(21 / 22) and found["warnings"] == []
+    found = json.loads(classify(columns).stdout)
+    assert found["table"][0]["P(a)"] == pytest.approx(0.5)
+    assert all(x in found["warnings"][0] for x in ("'NA'", "20 of 40", "--kind x=categorical"))

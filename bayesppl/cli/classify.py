@@ -48,6 +48,28 @@ def _kinds(rows: "pd.DataFrame", chosen: dict[str, str]) -> dict[str, str]:
     return kinds
 
 
+def _is_parquet(path: Path) -> bool:
+    from bayesppl.io.files import real_path
+
+    with real_path(path).open("rb") as stream:
+        start = stream.read(1024)
+    return start.startswith(b"PAR1") and b"\0" in start
+
+
+def _warn_of_missing_marks(column: "pd.Series") -> None:
+    """R writes a missing label as NA, which is also North America."""
+    from bayesppl.io.columns import without_missing_marks
+
+    marks = column[without_missing_marks(column).isna()].dropna()
+    if len(marks):
+        warnings.warn(
+            f"Column {column.name!r} holds {marks.iloc[0]!r} or the like in {len(marks):,} of "
+            f"{len(column):,} rows, taken as missing. If it is a category, pass "
+            f"--kind {column.name}=categorical.",
+            stacklevel=1,
+        )
+
+
 def classify(
     train: File,
     target: Annotated[str, typer.Option(metavar="COLUMN", help="Holds the class.")],
@@ -78,7 +100,7 @@ def classify(
 
     from bayesppl.display.numbers import chance, listing
     from bayesppl.display.tables import Table
-    from bayesppl.io.columns import convert
+    from bayesppl.io.columns import convert, without_missing_marks
     from bayesppl.io.group_labels import check_labels, labels_as_given
     from bayesppl.io.tables import open_table, trimmed
 
@@ -88,6 +110,9 @@ def classify(
     )
 
     def converted(rows: pd.DataFrame) -> pd.DataFrame:
+        rows = rows.copy()
+        for name in guessed_labels:
+            rows[name] = without_missing_marks(rows[name])
         return pd.DataFrame(
             {name: convert(rows[name], own, decimal) for name, own in kinds.items()}
         )
@@ -105,6 +130,11 @@ def classify(
             with labels_as_given(as_given):
                 check_labels(list(labels.unique()), target)
             kinds = _kinds(rows, chosen)
+            # Parquet has a missing value of its own, so there NA is a label.
+            guessed = [] if _is_parquet(train) else [name for name in kinds if name not in chosen]
+            guessed_labels = [name for name in guessed if kinds[name] == "categorical"]
+            for name in guessed_labels:
+                _warn_of_missing_marks(rows[name])
             x = converted(rows)
             model = bp.NaiveBayes(kinds, estimate=estimate, alpha=alpha).fit(x, labels)
         with open_table(predict, list(kinds), encoding=encoding) as table:

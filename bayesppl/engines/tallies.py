@@ -55,11 +55,13 @@ def sum_counts(
 
 
 @kernel
-def sum_moments(x: Array, y: Array, weights: Array, shift: Array, sums: Array) -> None:
+def sum_moments(
+    x: Array, y: Array, weights: Array, shift: Array, sums: Array, low: Array, high: Array
+) -> None:
     """Weights, distances and squared distances from `shift`, each class's first value.
 
     Measuring from a value of the data keeps the digits under a large offset, and makes the
-    variance of a constant exactly zero.
+    variance of a constant exactly zero. `low` and `high` take each column's extremes.
     """
     for i in range(len(y)):
         weight, row, origin = weights[i], x[i], shift[y[i]]
@@ -68,6 +70,8 @@ def sum_moments(x: Array, y: Array, weights: Array, shift: Array, sums: Array) -
         rows, first, second = sums[0, y[i]], sums[1, y[i]], sums[2, y[i]]
         for j in range(len(row)):
             origin[j] = origin[j] if origin[j] == origin[j] else row[j]
+            low[j] = row[j] if row[j] < low[j] else low[j]
+            high[j] = row[j] if row[j] > high[j] else high[j]
         for j in range(len(row)):
             distance = row[j] - origin[j]
             seen = distance == distance
@@ -78,46 +82,11 @@ def sum_moments(x: Array, y: Array, weights: Array, shift: Array, sums: Array) -
 
 
 @kernel
-def count_repeats(x: Array, weights: Array, values: Array, counts: Array) -> None:
-    """Tallies each column's distinct values, for as long as few rows differ from the commonest.
-
-    `weights` is shaped as `x`; `values` and `counts` as (column, slot). A column that has as many
-    differing rows as slots is given up, and its counts become NaN.
-    """
-    slots, tallied = counts.shape[1], np.flatnonzero(~np.isnan(counts[:, 0]))
-    for i in range(len(x)):
-        for column in tallied:
-            j, k = u(column), 0
-            value, weight = x[i, j], weights[i, j]
-            if value == values[j, 0]:  # by far the commonest case
-                counts[j, 0] += weight
-            elif value == value and weight > 0:
-                while k < slots and counts[j, k] > 0 and values[j, k] != value:
-                    k += 1
-                if k < slots:
-                    values[j, k] = value
-                    counts[j, k] += weight
-                else:
-                    counts[j] = np.nan
-    for j in tallied:
-        if not counts[j].sum() - counts[j].max() < slots:
-            counts[j] = np.nan
-
-
-@kernel
-def unknown_columns(codes: Array, offsets: Array) -> list[int]:
-    """The columns that hold codes, all of them beyond the column's categories."""
-    found = []
-    for j in range(codes.shape[1]):
-        beyond = False
-        for i in range(len(codes)):
-            if codes[i, j] == codes[i, j]:
-                beyond = codes[i, j] >= offsets[j + 1] - offsets[j]
-                if not beyond:
-                    break
-        if beyond:
-            found.append(j)
-    return found
+def sum_unknown(codes: Array, sizes: Array, excess: Array) -> None:
+    """Adds 1 for each code beyond its column's categories, and −1 for each among them."""
+    for i in range(len(codes)):
+        for j in range(len(sizes)):
+            excess[j] += int(codes[i, j] >= sizes[j]) - int(codes[i, j] < sizes[j])
 
 
 @kernel

@@ -16,7 +16,7 @@ from bayesppl.io.frames import factorize
 from bayesppl.io.outcomes import BLANKS, FLAGS
 
 NUMERIC_KINDS = ("gaussian", "poisson", "multinomial")
-MOST_CODES = 20  # distinct whole numbers that can still be the names of categories
+MOST_CODES = 20  # distinct numbers that can still be the names of categories
 FEWEST_IDENTIFIERS = 10  # in fewer rows, labels need not repeat
 ROW_NUMBERS = (
     "Column {!r} goes up by one in each row, as an identifier would, but is taken as a "
@@ -105,17 +105,40 @@ def _numeric_kind(column: pd.Series, cells: pd.Series, as_text: bool) -> str | N
     others = [text for text in texts if not _QUANTITY.fullmatch(text)]
     if len(others) > len(texts) / 2:
         return None
-    if any(map(_DECIMAL.fullmatch, texts)):
-        return "gaussian"
-    if any(map(_PADDED.fullmatch, texts)):
+    decimals = [text for text in texts if _DECIMAL.fullmatch(text)]
+    if not decimals and any(map(_PADDED.fullmatch, texts)):
         return None
-    could_be_codes = len(texts) <= MOST_CODES and _lone_share(cells) <= 0.5
-    if as_text and not could_be_codes:
+    repeating = _lone_share(cells) <= 0.5
+    could_be_codes = repeating and len(texts) <= MOST_CODES
+    if as_text and could_be_codes:
+        return "categorical"
+    if as_text and (repeating or not decimals or _name_one_number(texts)):
         raise _unclear(column, f"numbers as text, such as {texts[0]!r}", "convert them")
+    if could_be_codes and (twins := _name_one_number(decimals)):
+        raise _unclear(column, f"both {twins[0]!r} and {twins[1]!r}", "write one number one way")
     # "1, 2, 3+" and "9, 10, J, Q, K" are labels; in "1, 2, ?" a mark stands for a missing value.
     words = [text for text in texts if not _NUMBER.fullmatch(text)]
     only_marks = len(words) <= 2 and not re.search(r"\d", "".join(words))
-    return "categorical" if could_be_codes and (as_text or not only_marks) else "gaussian"
+    strays = only_marks or (decimals and cells[words].sum() < cells.sum() / 5)
+    return "categorical" if could_be_codes and not strays else "gaussian"
+
+
+def _name_one_number(texts: list[str]) -> list[str]:
+    """Different texts of equal value, as the versions 3.1 and 3.10 are."""
+    distinct = pd.Series(texts, dtype="string").drop_duplicates()
+    numbers = parse_numbers(distinct).dropna().sort_values(kind="stable")
+    return distinct[numbers.index[numbers.duplicated(keep=False)]].tolist()
+
+
+def stray_mark(distinct: Distinct) -> str | None:
+    """What may stand for a missing value among a few numbers: one word, or signs such as "?"."""
+    if len(distinct.labels) > MOST_CODES:
+        return None
+    texts = [str(label).strip() for label in distinct.labels if not is_missing_mark(label)]
+    words = [text for text in texts if not _NUMBER.fullmatch(text)]
+    if not words or len(texts) - len(words) < 2:
+        return None
+    return None if re.search(r"\d" if len(words) == 1 else r"\w", "".join(words)) else words[0]
 
 
 def _label_kind(column: pd.Series, cells: pd.Series) -> str:
@@ -125,7 +148,8 @@ def _label_kind(column: pd.Series, cells: pd.Series) -> str:
     words = np.average([len(text.split()) for text in cells.index], weights=cells)
     if words >= 4:
         return "text"
-    if rows >= FEWEST_IDENTIFIERS and (words >= 2 or _lone_share(cells) > 0.9):
+    phrases = words >= 2 and len(cells) > MOST_CODES
+    if phrases or (rows >= FEWEST_IDENTIFIERS and _lone_share(cells) > 0.9):
         what = f"{len(cells):,} different values in {rows:,} rows, as identifiers or messages would"
         raise _unclear(column, what, "drop it")
     return "categorical"
@@ -150,6 +174,10 @@ def numbers_the_rows(column: pd.Series) -> bool:
     return bool((column.diff().iloc[1:] == 1).all())
 
 
+def is_missing_mark(label: Hashable) -> bool:
+    return str(label).strip().casefold() in BLANKS
+
+
 def without_missing_marks(column: pd.Series) -> pd.Series:
     """Text, with NA, null and the like as missing values."""
     return column.mask(column.str.casefold().isin(BLANKS))
@@ -169,7 +197,10 @@ def parse_flags(text: pd.Series) -> pd.Series:
 
 
 def convert(column: pd.Series, kind: str, decimal: str = ".") -> pd.Series:
-    """A file's column as its kind needs it. Errors count rows from 1; labels lose their case."""
+    """A file's column as its kind needs it. Errors count rows from 1.
+
+    Labels lose their case, and NA stays among them, since it can be one.
+    """
     if kind == "text":
         return column
     values = without_missing_marks(column)
@@ -179,7 +210,7 @@ def convert(column: pd.Series, kind: str, decimal: str = ".") -> pd.Series:
         converted = parse_numbers(values, decimal)
         rule = f"a plain number with {decimal!r} as its decimal mark (see --decimal and --kind)"
     else:
-        return values.str.casefold()
+        return column.str.casefold()
     if len(bad := column[values.notna() & ~np.isfinite(converted)]):
         raise BayesPPLError(
             f"Row {bad.index[0] + 1}: {column.name} is {bad.iloc[0]!r}, not {rule}. "

@@ -4,7 +4,6 @@ import datetime
 import pickle
 import tracemalloc
 import unicodedata
-import warnings
 from contextlib import contextmanager
 from decimal import Decimal
 
@@ -54,6 +53,12 @@ def test_numbers_are_numbers_however_they_are_held(column):
         (["neither agree nor disagree", "agree"] * 100, "categorical"),
         ([(1, 2), (2, 1)] * 100, "categorical"),
         (pd.cut(VALUES, 4), "categorical"),
+        (["3.1", "3.10", "3.9", "3.9"] * 50, "categorical"),
+        (["250.0", "401.9"] * 100, "categorical"),
+        (["16.1", "16.2", "17.0.1", "16.2"] * 50, "categorical"),
+        (["250.01", "250.1", "V45", "E849"] * 50, "categorical"),
+        (["1.6", "2.0", "electric", "hybrid"] * 50, "categorical"),
+        (["<0.5", "0.5", ">0.5", "0.5"] * 50, "categorical"),
         (MESSAGES, "text"),
     ],
 )
@@ -67,6 +72,8 @@ def test_default_kinds(column, kind):
         (np.where(GAPS, "?", VALUES.astype(str)), "holds '\\?' in row 0"),
         (pd.Series(VALUES, dtype=object).where(GAPS, "-"), "holds '-' in row 1"),
         (np.round(VALUES * 30).astype(int).astype(str), "numbers as text"),
+        ([f"3.{i}" for i in range(200)], "numbers as text"),
+        ([f"{250 + i % 40}.1" for i in range(200)], "numbers as text"),
         ([f"{x:.1f} kg" for x in VALUES], "numbers as text"),
         ([f"user{i}" for i in range(200)], "identifiers.*features={'x'"),
         ([f"call me {i % 150}" for i in range(200)], "messages"),
@@ -121,31 +128,96 @@ def test_a_dask_frame_gets_the_kinds_of_its_rows():
 
 
 @pytest.mark.parametrize("estimate", ["plugin", "predictive"])
-@pytest.mark.parametrize("usual", [0.3, -3e-200, 3e12])
-def test_rounding_is_not_variation(estimate, usual):
+@pytest.mark.parametrize("rows", [[151], slice(0, 40, 2), slice(0, 200, 2), [0, 2, 3, 4, 6]])
+@pytest.mark.parametrize(
+    ("usual", "noisy"),
+    [
+        (0.3, 0.1 + 0.2),
+        (0.3, (1000 + 0.3) - 1000),
+        (0.3, (1e7 + 0.3) - 1e7),
+        (0.3, np.float32(0.3)),
+        (-1234.56, np.float32(-1234.56)),
+        (1.0, np.nextafter(np.float32(1), np.float32(0))),
+        (-3e-200, np.nextafter(-3e-200, 1)),
+        (3e12, np.nextafter(3e12, 1)),
+        (0.0, 0.1 + 0.2 - 0.3),
+        (0.0, (1000 + 0.3) - 1000 - 0.3),
+    ],
+)
+def test_rounding_is_not_variation(estimate, rows, usual, noisy):
     x = np.c_[VALUES, np.full(200, usual)]
-    x[[3, 8, 9], 1] = np.nextafter(usual, 1)
+    x[rows, 1] = noisy
+    whole, parts = bp.GaussianNB(estimate=estimate), bp.GaussianNB(estimate=estimate)
     with pytest.warns(UserWarning, match="Column 1 can tell nothing"):
-        clf = bp.GaussianNB(estimate=estimate).fit(x, Y)
-    without = bp.GaussianNB(estimate=estimate).fit(x[:, :1], Y)
-    assert clf.predict_proba(x) == pytest.approx(without.predict_proba(x[:, :1]))
-
-
-@pytest.mark.parametrize("estimate", ["plugin", "predictive"])
-@pytest.mark.parametrize("row", [0, 151])
-@pytest.mark.parametrize(("usual", "stray"), [(0, 0.1 + 0.2 - 0.3), (0.3, np.float32(0.3)), (5, 6)])
-def test_one_stray_value_does_not_decide_the_other_rows(estimate, row, usual, stray):
-    x = np.c_[VALUES, np.full(200, usual)]
-    x[row, 1] = stray
-    whole, parts = bp.GaussianNB(estimate=estimate).fit(x, Y), bp.GaussianNB(estimate=estimate)
-    for rows in np.array_split(np.argsort(Y), 4):
-        with warnings.catch_warnings(action="ignore"):  # until the stray comes, it is constant
-            parts.partial_fit(x[rows], Y[rows], [0, 1])
-    without = bp.GaussianNB(estimate=estimate).fit(x[:, :1], Y)
-    rest = np.delete(x, row, axis=0)
-    expected = without.predict_proba(rest[:, :1])
+        whole.fit(x, Y)
+        for some in np.array_split(np.argsort(Y), 4):
+            parts.partial_fit(x[some], Y[some], [0, 1])
+    expected = bp.GaussianNB(estimate=estimate).fit(x[:, :1], Y).predict_proba(x[:, :1])
     for clf in (whole, parts):
-        assert clf.predict_proba(rest) == pytest.approx(expected, abs=0.01)
+        assert clf.predict_proba(x) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("usual", "odd"), [(0, np.sin(np.pi)), (0.3, 0.3000001), (1e9, 1e9 + 1)])
+def test_what_may_be_rounding_is_named(usual, odd):
+    with pytest.warns(UserWarning, match="Column 'x' may vary by rounding"):
+        bp.GaussianNB().fit({"x": [odd] + [usual] * 199}, Y)
+
+
+@pytest.mark.parametrize(
+    ("offset", "unit"),
+    [(1e9, 1), (1.7e9, 0.25), (1.7e12, 1), (1.7e12, 1000), (1.7e18, 1e9), (1, 1e-7), (0, 1.6e-19)],
+)
+def test_a_large_offset_or_a_small_unit_is_not_rounding(offset, unit):
+    steps = (Y + GAPS)[:, None]
+    x, expected = offset + unit * steps, sk.GaussianNB().fit(steps, Y).predict_proba(steps)
+    assert bp.GaussianNB().fit(x, Y).predict_proba(x) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("weight", [1, 2])
+def test_a_rare_class_beside_a_constant_one_is_found(weight):
+    x, y = np.r_[np.zeros(200), 1, 2, 5, 9, 13, 20][:, None], np.arange(206) >= 200
+    clf = bp.GaussianNB().fit(x, y, np.full(206, weight))
+    assert clf.predict_proba(x) == pytest.approx(
+        sk.GaussianNB().fit(x, y).predict_proba(x), abs=1e-5
+    )
+
+
+def test_a_few_rows_of_labels_need_not_repeat():
+    towns = [f"San {name}" for name in "ABCDEFGHAB"]
+    colours = ["red", "green", "blue", "pink", "black", "white", "grey", "red", "teal", "navy"]
+    clf = bp.NaiveBayes().fit({"town": towns, "colour": colours}, Y[:10])
+    assert clf.kinds_ == {"town": "categorical", "colour": "categorical"}
+
+
+@pytest.mark.parametrize("mark", ["?", "unknown"])
+def test_a_few_numbers_beside_a_mark_are_categories_with_a_warning(mark):
+    x = {"x": ["1", "2", "3", mark] * 50}
+    with pytest.warns(UserWarning, match="Column 'x' holds numbers beside.*taken as categories"):
+        assert bp.NaiveBayes().fit(x, Y).kinds_ == {"x": "categorical"}
+    assert bp.NaiveBayes({"x": "categorical"}).fit(x, Y).score(x, Y) == 1
+
+
+@pytest.mark.parametrize("missing", [None, "NA"])
+def test_an_empty_first_batch_does_not_make_numbers_categories(missing):
+    with pytest.warns(UserWarning, match="can tell nothing"):
+        clf = bp.NaiveBayes().partial_fit({"x": [missing] * 4}, Y[:4])
+    with pytest.raises(bp.BayesPPLError, match=r"features={'x': 'gaussian'}"):
+        clf.partial_fit({"x": VALUES.round(1)}, Y)
+    labels = {"x": ["a", "b"] * 100}
+    assert clf.partial_fit(labels, Y).score(labels, Y) == 1
+
+
+@pytest.mark.parametrize(("trained", "asked"), [("f4", "f8"), ("f8", "f4")])
+def test_categories_match_across_float_widths(trained, asked):
+    clf = bp.CategoricalNB().fit(np.array([[0.1], [0.7]] * 2, trained), [0, 1, 0, 1])
+    assert clf.predict_proba(np.array([[0.1]], asked))[0, 0] == pytest.approx(3 / 4)
+
+
+@pytest.mark.parametrize(("trained", "unknown"), [(["M", "F"], "Female"), ([0, 1], 2)])
+def test_a_column_in_which_most_asked_is_unknown_is_named(trained, unknown):
+    clf = bp.CategoricalNB().fit({"x": trained * 2}, [0, 1, 0, 1])
+    with pytest.warns(UserWarning, match=f"'x' counts for nothing in 9 of the 10.*{unknown}"):
+        clf.predict({"x": [trained[0], None] + [unknown] * 9})
 
 
 def test_a_class_that_is_constant_among_varying_ones_keeps_its_peak():
@@ -215,7 +287,7 @@ def test_a_column_in_which_nothing_asked_is_known_is_named(clf, trained, asked):
     clf.fit({"x": trained * 2}, [0, 1, 0, 1])
     with pytest.warns(UserWarning, match="Column 'x' counts for nothing"):
         assert clf.predict_proba({"x": asked}) == pytest.approx(0.5)
-    assert clf.predict({"x": [*asked, trained[1]]})[-1] == 1
+    assert clf.predict({"x": [*asked, *trained]})[-1] == 1
     assert clf.predict_proba({"x": [np.nan]}) == pytest.approx(0.5)
 
 

@@ -16,6 +16,7 @@ from bayesppl.engines.conjugate import DirichletUpdate
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings, check_size
 from bayesppl.families.naive_bayes.notices import warn, warn_idle
+from bayesppl.io.columns import is_missing_mark
 from bayesppl.io.frames import ordered, recode
 
 MOST_CODES = 2**20  # larger numbers are labels, not codes from 0
@@ -51,10 +52,29 @@ class _Levels:
         """-1 for a label that was never seen. One that fits two categories is refused."""
         if label in self.positions:
             return self.positions[label]
+        if isinstance(label, float) and abs(label) < 2**24:
+            # A float32 0.1 widens to 0.10000000149, and prints as 0.1.
+            twins = {float(np.float32(label)), float(str(np.float32(label)))}
+            if label in twins and (known := twins & self.positions.keys()):
+                return self.positions[known.pop()]
         near = ordered(x for key in spellings_of(label) for x in self._by_spelling.get(key, ()))
         if not near:
             return -1
         return self.positions[near[state_position(near, label, f"in column {self.column!r}")]]
+
+    def find(self, x: Features) -> Array:
+        """Each row's position, or -1. Warns if most of the values asked were never seen."""
+        found, labels = x.distinct(self.column)
+        codes = recode(found, map(self.position, labels))
+        asked, known = np.count_nonzero(found >= 0), np.count_nonzero(codes >= 0)
+        if known < asked / 2:
+            unknown = (repr(labels[i]) for i in np.unique(found[(found >= 0) & (codes < 0)]))
+            warn(
+                f"Column {self.column!r} counts for nothing in {asked - known:,} of the {asked:,} "
+                f"rows that hold a value: these ({listing(unknown, 3)}) are not among those of "
+                f"training ({listing(map(repr, self.labels), 5)})."
+            )
+        return codes
 
 
 def _offsets(levels: Any) -> Array:
@@ -129,7 +149,14 @@ class Categorical(Likelihood):
         seen, lone, rows = np.transpose([((x > 0).sum(), (x == 1).sum(), x.sum()) for x in totals])
         warn_idle(self.columns, seen < 2, "there are no two different values")
         reason = "most values occur once, as identifiers and measurements do, so are no categories"
-        warn_idle(self.columns, (lone > rows / 2) & (lone > 3), reason)
+        # In a few rows, true categories often occur once too.
+        warn_idle(self.columns, (lone > np.where(lone > 10, 0.5, 0.9) * rows) & (lone > 3), reason)
+
+    @property
+    def empty_columns(self) -> list[Hashable]:
+        """Those that have held nothing but missing values, or marks for them such as NA."""
+        pairs = zip(self.columns, self.levels, strict=True)
+        return [name for name, labels in pairs if all(map(is_missing_mark, labels))]
 
     @cached_property
     def _finders(self) -> list[_Levels]:
@@ -137,24 +164,18 @@ class Categorical(Likelihood):
 
     def read(self, x: Features) -> Array:
         if self._numbered and (codes := _codes(x, self.columns)) is not None:
-            for j in tallies.unknown_columns(codes, self._table[0]):
-                self._warn_of_unknown(j, x)
+            sizes, excess = np.diff(self._table[0]), np.zeros(len(self.columns), dtype=np.int64)
+            for some, block in tallies.row_blocks(codes):
+                tallies.sum_unknown(block, sizes, excess)
+                if excess.max() <= some.stop - len(codes):  # the rows left cannot tip it
+                    break
+            for j in np.flatnonzero(excess > 0):
+                self._finders[j].find(x)  # which warns
             return codes
         codes = np.empty((len(x), len(self.columns)), dtype=np.int32, order="F")
         for j, levels in enumerate(self._finders):
-            found, labels = x.distinct(levels.column)
-            codes[:, j] = recode(found, map(levels.position, labels))
-            if codes[:, j].max() < 0 <= found.max():
-                self._warn_of_unknown(j, x)
+            codes[:, j] = levels.find(x)
         return codes
-
-    def _warn_of_unknown(self, j: int, x: Features) -> None:
-        found, labels = x.distinct(self.columns[j])
-        asked = listing((repr(labels[i]) for i in np.unique(found[found >= 0])), 3)
-        warn(
-            f"Column {self.columns[j]!r} counts for nothing: no value asked ({asked}) is among "
-            f"those of training ({listing(map(repr, self.levels[j]), 5)})."
-        )
 
     @cached_property
     def log_prob(self) -> list[Array]:

@@ -28,6 +28,7 @@ from bayesppl.engines import tallies
 from bayesppl.families.groups import normal_prior
 from bayesppl.families.model import Model
 from bayesppl.families.naive_bayes.attributes import FittedAttributes
+from bayesppl.families.naive_bayes.categorical import Categorical
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.fitted import Fitted, Layout, named_kinds, rows_of
 from bayesppl.families.naive_bayes.labels import Labels, class_array
@@ -113,7 +114,25 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         before = self._fitted.under(self._current_layout())
         if classes is not None and ordered(classes) != tuple(self.classes_.tolist()):
             raise BayesPPLError(f"classes is {classes}, not the same as before: {self.classes_}.")
+        self._check_empty_columns(X)
         return self._keep(before.merge(self._count(X, y, sample_weight, None, before.layout)))
+
+    def _check_empty_columns(self, X: Any) -> None:
+        """A column that was taken for labels while it was empty must turn out to hold labels."""
+        if isinstance(self.features, str):
+            return
+        blocks = [block for block in self._fitted.blocks if isinstance(block, Categorical)]
+        named = self.features or {}
+        empty = [name for block in blocks for name in block.empty_columns if name not in named]
+        if not empty:
+            return
+        x = self._features(_first_rows(X, None) if is_dask(X) else X)
+        for name in empty:
+            if x.column(name).notna().any() and (kind := x.kind(name)) != "categorical":
+                raise BayesPPLError(
+                    f"Column {name!r} was empty in the first batch and was taken as categorical, "
+                    f"but now looks {kind}: start again with features={{{name!r}: {kind!r}}}."
+                )
 
     def _count(self, X: Any, y: Any, weights: Any, classes: Any, layout: Layout | None) -> Fitted:
         name = type(self).__name__

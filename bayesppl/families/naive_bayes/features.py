@@ -25,6 +25,7 @@ from bayesppl.io.columns import (
     parse_flags,
     parse_numbers,
     require_single_values,
+    stray_mark,
     without_missing_marks,
 )
 from bayesppl.io.frames import as_frame
@@ -112,15 +113,23 @@ class Features:
         """Each column's kind: as it is named, or else by what it holds."""
         if not self.is_frame:
             return [named.get(name, self.matrix_kind) for name in self.columns]
-        return [named.get(name) or self._kind(name, x) for name, x in self.data.items()]
+        return [named.get(name) or self.kind(name) for name in self.columns]
 
-    def _kind(self, name: Hashable, column: pd.Series) -> str:
+    def kind(self, name: Hashable) -> str:
+        column = self.column(name)
         try:
             kind = kind_of(column, partial(self.distinct, name))
         except UnclearKind as error:
             raise UnclearKind(f"{error}, as in features={{{name!r}: 'categorical'}}.") from None
         if numbers_the_rows(column):
             warn(f"{ROW_NUMBERS.format(name)} in features.")
+        declared = isinstance(column.dtype, pd.CategoricalDtype)
+        if kind == "categorical" and not declared and (mark := stray_mark(self.distinct(name))):
+            warn(
+                f"Column {name!r} holds numbers beside {mark!r}, and is taken as categories. For "
+                "measurements, convert it with pandas.to_numeric(errors='coerce'); for categories, "
+                "name its kind in features."
+            )
         return kind
 
     def column(self, name: Hashable) -> pd.Series:

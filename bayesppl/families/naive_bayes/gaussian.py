@@ -3,7 +3,7 @@
 from collections.abc import Container, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,75 +14,56 @@ from bayesppl.engines import tallies
 from bayesppl.engines.conjugate import Moments, NormalPrior, NormalUpdate
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
-from bayesppl.families.naive_bayes.notices import warn_idle
+from bayesppl.families.naive_bayes.notices import warn_idle, warn_of
+from bayesppl.families.naive_bayes.rounding import is_rounding, may_be_rounding, tolerance
 
 NAMES = ("mean", "variance")
-ROUNDING = 2 * np.finfo(float).eps  # an sd within this share of the mean is rounding error
-MOST_STRAYS = 8  # rows that differ, in a column that is otherwise constant
-
-
-class Repeats(NamedTuple):
-    """The distinct values of nearly constant columns, and their weights: NaN for other columns."""
-
-    values: Array
-    counts: Array
-
-    @classmethod
-    def of(cls, x: Array, weights: Array, wanted: Array) -> "Repeats":
-        counts = np.repeat(np.where(wanted, 0, np.nan)[:, None], MOST_STRAYS + 1, axis=1)
-        found = cls(np.zeros(counts.shape), counts)
-        step = max(tallies.BLOCK_VALUES * 4 // x.shape[1], 64)
-        for start in range(0, len(x), step):
-            if np.isnan(counts[:, 0]).all():
-                break
-            block, own = x[start : start + step], weights[start : start + step, None]
-            tallies.count_repeats(block, np.broadcast_to(own, block.shape), *found)
-        return found
-
-    def merge(self, other: "Repeats") -> "Repeats":
-        found = Repeats(self.values.copy(), self.counts + 0 * other.counts)  # NaN in either stays
-        tallies.count_repeats(other.values.T, other.counts.T, *found)
-        return found
-
-    @property
-    def nearly_constant(self) -> Array:
-        return self.counts.max(axis=1) >= 0.8 * self.counts.sum(axis=1)
-
-
-def _varies(rows: Array, mean: Array, squares: Array) -> Array:
-    """Whether values differ by more than rounding."""
-    return np.sqrt(squares) > np.sqrt(rows) * ROUNDING * np.abs(mean)
 
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Likelihood):
     kind = "gaussian"
     moments: Moments
-    repeats: Repeats | None = None  # kept only while some class has not varied
+    extremes: tuple[Array, Array] | None = None  # each column's least and greatest value
 
     @classmethod
     def count(cls, x: Features, rows: Labelled, columns: Columns, settings: Settings) -> Self:
         shape = rows.check_size(len(columns))
         shift, sums = np.full(shape, np.nan), np.zeros((3, *shape))
-        values = x.dense(columns)
-        for some, block in tallies.row_blocks(values):
-            tallies.sum_moments(block, rows.y[some], rows.weights[some], shift, sums)
+        low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
+        for some, block in tallies.row_blocks(x.dense(columns)):
+            tallies.sum_moments(block, rows.y[some], rows.weights[some], shift, sums, low, high)
         if not np.isfinite(sums[2]).all():
             name = columns[np.isfinite(sums[2]).all(axis=0).argmin()]
             raise BayesPPLError(f"Column {name!r} is too wide for a variance: use a larger unit.")
         offset = sums[1] / np.where(sums[0] > 0, sums[0], 1)
         squares = np.maximum(sums[2] - offset * sums[1], 0)
         moments = Moments(sums[0], np.where(sums[0] > 0, shift + offset, 0), squares)
-        steady = ~_varies(*moments).all(axis=0)
-        repeats = Repeats.of(values, rows.weights, steady) if steady.any() else None
-        return cls(columns, rows.classes, settings, moments, repeats)
+        return cls(columns, rows.classes, settings, moments, (low, high))
 
     def merge(self, other: Self) -> Self:
-        repeats = self.repeats.merge(other.repeats) if self.repeats and other.repeats else None
-        return replace(self, moments=self.moments.merge(other.moments), repeats=repeats)
+        extremes = None
+        if self.extremes and other.extremes:
+            lows, highs = zip(self.extremes, other.extremes, strict=True)
+            extremes = np.minimum(*lows), np.maximum(*highs)
+        return replace(self, moments=self.moments.merge(other.moments), extremes=extremes)
 
     def warn_of_idle_columns(self) -> None:
         warn_idle(self.columns, ~self._informative, "no two values differ by more than rounding")
+        low, high = self._range
+        variances = np.where(self.moments.rows > 1, self._own, np.nan)
+        warn_of(
+            self.columns,
+            self._informative & may_be_rounding(low, high, variances),
+            "may vary by rounding alone, which would then sway the answer: round the values if so, "
+            "or else centre and scale them",
+        )
+
+    @cached_property
+    def _range(self) -> Array:
+        """The extremes, or 0 for an empty column. A stored model may have only its moments."""
+        mean, sd = self._pooled[0], np.sqrt(self._pooled[1])
+        return np.nan_to_num(self.extremes or (mean - sd, mean + sd), posinf=0, neginf=0)
 
     @cached_property
     def _pooled(self) -> tuple[Array, Array]:
@@ -99,23 +80,15 @@ class Gaussian(Likelihood):
     @cached_property
     def _own(self) -> Array:
         """Each class's variance, which is 0 if its values differ by rounding alone."""
-        rows, _, squares = self.moments
-        return np.where(_varies(*self.moments), squares / np.where(rows > 0, rows, 1), 0)
+        rows, mean, squares = self.moments
+        variance = squares / np.where(rows > 0, rows, 1)
+        return np.where(np.sqrt(variance) > tolerance(np.abs(mean)), variance, 0)
 
     @cached_property
     def _unit(self) -> Array:
         """A variance in each column's own unit: the least of any class, so no outlier sets it."""
-        least = np.where(self._own > 0, self._own, np.inf).min(axis=0)
+        least = np.where((self._own > 0) & self._informative, self._own, np.inf).min(axis=0)
         return np.where(np.isfinite(least), least, np.where(self._informative, self._pooled[1], 1))
-
-    @cached_property
-    def _constant_by_chance(self) -> Array:
-        """Where a class escaped the few stray values of a nearly constant column.
-
-        With a variance near zero, it would claim every row that holds the usual value.
-        """
-        strays = self.repeats.nearly_constant & self._own.any(axis=0) if self.repeats else False
-        return (self._own == 0) & strays
 
     @cached_property
     def mean(self) -> Array:
@@ -123,14 +96,13 @@ class Gaussian(Likelihood):
 
     @cached_property
     def variance(self) -> Array:
-        """The maximum-likelihood variance. A class that could show none borrows its column's."""
+        """The maximum-likelihood variance. A class with one row or none borrows its column's."""
         rows = self.moments.rows
-        borrows = ((self._own == 0) & (rows <= 1)) | self._constant_by_chance
-        own = np.where(borrows, self._unit, self._own)
+        own = np.where((self._own == 0) & (rows <= 1), self._unit, self._own)
         own = np.where(rows > 0, own, np.maximum(self._pooled[1], self._unit))
         smoothed = own + self.settings.var_smoothing * self._unit
         smoothed = np.where(smoothed > 0, smoothed, 1e-9 * self._unit)
-        return np.maximum(smoothed, (ROUNDING * self.mean) ** 2)
+        return np.maximum(smoothed, tolerance(np.abs(self.mean)) ** 2)
 
     @cached_property
     def _prior(self) -> NormalPrior:
@@ -138,14 +110,12 @@ class Gaussian(Likelihood):
             return NormalPrior(*self.settings.gaussian_prior)
         seen = self.moments.rows > 0
         strength, scale = np.where(seen, 0.01, 1), np.where(seen, self._unit, self.variance)
-        # As if such a class had shown the variance that it borrows.
-        scale = scale + self._constant_by_chance * self._unit * self.moments.rows / 2
         return NormalPrior(self.mean, strength, 1.0, scale)
 
     @cached_property
     def _informative(self) -> Array:
         # A column that never varied says nothing of the class, whatever its new value.
-        return _varies(np.ones(1), *self._pooled)
+        return ~is_rounding(*self._range) & (self._pooled[1] > 0)
 
     def _bell(self, centre: Array, sharpness: Array, height: Array) -> list[Array]:
         parameters = centre, sharpness * self._informative, height * self._informative

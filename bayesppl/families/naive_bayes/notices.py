@@ -19,9 +19,13 @@ def warn(text: str) -> None:
     warnings.warn(text, stacklevel=level)
 
 
-def warn_idle(columns: Sequence[Hashable], idle: Array, reason: str) -> None:
-    """Warns of the columns that are marked `idle`, if there are any."""
-    if count := int(np.count_nonzero(idle)):
-        names = ", ".join(repr(columns[j]) for j in np.flatnonzero(idle)[:MOST_NAMED])
+def warn_of(columns: Sequence[Hashable], marked: Array, fault: str) -> None:
+    """Warns of the columns that are `marked`, if there are any."""
+    if count := int(np.count_nonzero(marked)):
+        names = ", ".join(repr(columns[j]) for j in np.flatnonzero(marked)[:MOST_NAMED])
         more = f" and {count - MOST_NAMED:,} more" if count > MOST_NAMED else ""
-        warn(f"Column{'s' * (count > 1)} {names}{more} can tell nothing of the class: {reason}.")
+        warn(f"Column{'s' * (count > 1)} {names}{more} {fault}.")
+
+
+def warn_idle(columns: Sequence[Hashable], idle: Array, reason: str) -> None:
+    warn_of(columns, idle, f"can tell nothing of the class: {reason}")
