@@ -191,7 +191,10 @@ def test_an_interrupt_inside_a_kernel_is_still_an_interrupt(monkeypatch):
         bp.examples.asia().sample(**QUIET)
 
 
-def test_an_interrupt_ends_the_search_for_a_start(monkeypatch):
+def test_an_interrupt_ends_the_search_for_a_start(monkeypatch, request):
+    # A process that a shell starts in the background ignores interrupts.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     rng, bits = np.random.default_rng(0), [binary(f"b{i}", [], 0.5) for i in range(40)]
     odd = np.reshape([sum(states) % 2 for states in product(range(2), repeat=5)], (2,) * 5)
     checks = [
