@@ -31,7 +31,8 @@ def plot_comparison(
             law, draws = panel(quantity)
             rows = table[table["quantity"] == quantity]
             if law is None:  # a dependence, of which the worst statistic is all there is
-                _bars(axes, [""], rows["exact"], rows["sampled"], rows["statistic"].iloc[0])
+                worst = rows.iloc[0]
+                _bars(axes, [""], worst["exact"], worst["sampled"], worst["statistic"])
             elif hasattr(law, "states"):
                 _state_bars(axes, law, draws)
             else:

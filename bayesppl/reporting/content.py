@@ -83,6 +83,8 @@ def _(subject: Tabular, prob: float) -> Content:
 
 @content.register
 def _(subject: Posterior, prob: float) -> Content:
+    if not subject.parts:  # the draws could not be compared with the model, so it was not solved
+        return Content("Posterior")
     laws = [(name, law) for name, law in subject.items() if name not in subject.fixed]
     return Content(
         "Posterior",

@@ -71,7 +71,7 @@ class Validation(Tabular):
         header += [f"sampled {interval}", "ESS", "R-hat", "outcome"]
         if not states.all():
             header[1:3] = ["exact mean", "sampled mean"]
-        used = [i for i in range(len(header)) if not rows or any(row[i] for row in rows)]
+        used = [i for i in range(len(header)) if not i or any(row[i] for row in rows)]
         return Table(
             f"Verdict: {self.verdict}",
             [header[i] for i in used],
@@ -114,13 +114,14 @@ class Validation(Tabular):
         for quantity in quantities:
             if quantity not in elements and quantity not in self.draws:
                 raise unknown("quantity", quantity, elements)
-        outcomes = self.table.drop_duplicates("quantity").set_index("quantity")["outcome"]
+        worst = self.table.drop_duplicates("quantity").set_index("quantity")
         if quantities:
             wanted = [
                 x for x, (name, _) in elements.items() if x in quantities or name in quantities
             ]
         else:  # with any dependence that failed
-            wanted = [x for x, outcome in outcomes.items() if x in elements or outcome != "agree"]
+            failed = worst.index[(worst["outcome"] != "agree") & worst["exact"].notna()]
+            wanted = [x for x in worst.index if x in elements or x in failed]
 
         def panel(label: str) -> tuple[Any, Array | None]:
             if label not in elements:

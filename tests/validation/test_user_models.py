@@ -152,12 +152,14 @@ def sampled(rng):
 
 
 @pytest.mark.parametrize("new", [{"x": X + 1}, {"x": X[:2]}, {"seen": 0 * Y}])
-def test_data_that_changed_after_sampling(sampled, new):
+def test_data_that_changed_after_sampling(sampled, new, tmp_path):
     model, draws, groups = sampled
     assert bp.validate(model, as_idata(draws, **groups)).verdict == "agree"
     pm.set_data(new, model=model)
     check = bp.validate(model, as_idata(draws, **groups))
     assert check.verdict == "inconclusive" and f"data {next(iter(new))} changed" in repr(check)
+    for name in ("check.html", "check.md"):
+        assert "changed after sampling" in bp.report(check, tmp_path / name).read_text()
 
 
 def test_data_that_only_a_deterministic_uses(sampled):
