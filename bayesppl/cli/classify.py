@@ -48,14 +48,6 @@ def _kinds(rows: "pd.DataFrame", chosen: dict[str, str]) -> dict[str, str]:
     return kinds
 
 
-def _is_parquet(path: Path) -> bool:
-    from bayesppl.io.files import real_path
-
-    with real_path(path).open("rb") as stream:
-        start = stream.read(1024)
-    return start.startswith(b"PAR1") and b"\0" in start
-
-
 def _warn_of_missing_marks(column: "pd.Series") -> None:
     """R writes a missing label as NA, which is also North America."""
     from bayesppl.io.columns import without_missing_marks
@@ -102,7 +94,7 @@ def classify(
     from bayesppl.display.tables import Table
     from bayesppl.io.columns import convert, without_missing_marks
     from bayesppl.io.group_labels import check_labels, labels_as_given
-    from bayesppl.io.tables import open_table, trimmed
+    from bayesppl.io.tables import is_parquet, open_table, trimmed
 
     output, chosen = (
         Output([train, predict], validate, report, csv, as_json, seed),
@@ -131,7 +123,7 @@ def classify(
                 check_labels(list(labels.unique()), target)
             kinds = _kinds(rows, chosen)
             # Parquet has a missing value of its own, so there NA is a label.
-            guessed = [] if _is_parquet(train) else [name for name in kinds if name not in chosen]
+            guessed = [] if is_parquet(train) else [name for name in kinds if name not in chosen]
             guessed_labels = [name for name in guessed if kinds[name] == "categorical"]
             for name in guessed_labels:
                 _warn_of_missing_marks(rows[name])

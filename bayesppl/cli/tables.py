@@ -103,11 +103,12 @@ def rates(
         raise bp.BayesPPLError(
             "--pool needs groups, and learns their prior: give --by, and no --prior."
         )
-    model = (
-        bp.HierarchicalBetaBinomial(counts[0], counts[1], groups=labels)
-        if pool
-        else bp.BetaBinomial(counts[0], counts[1], prior, groups=labels)
-    )
+    with labels_as_given():  # they were checked when the rows were counted
+        model = (
+            bp.HierarchicalBetaBinomial(counts[0], counts[1], groups=labels)
+            if pool
+            else bp.BetaBinomial(counts[0], counts[1], prior, groups=labels)
+        )
     posterior = model.exact()
     summary = posterior.summary(hdi)
     frame = summary[-len(groups) :].reset_index(drop=True)

@@ -19,6 +19,7 @@ from bayesppl.engines.contrasts import Contest, Lift
 from bayesppl.families.model import Immutable, Model
 from bayesppl.families.rates import BetaBinomial, under_priors
 from bayesppl.io.frames import ordered
+from bayesppl.io.group_labels import labels_as_given
 from bayesppl.io.outcomes import Outcomes, Tally
 from bayesppl.io.tallying import tally
 
@@ -101,8 +102,10 @@ class RateComparison(Tabular, Immutable, Model):
         rows = ordered(found.counts)
         labels = [row if len(keys) > 1 else row[0] for row in rows]
         hits, tries = np.transpose([found.counts[row] for row in rows])
+        with labels_as_given():  # they were checked when the rows were counted
+            rates = BetaBinomial(hits, tries, prior, groups=labels)
         self._set(
-            rates=BetaBinomial(hits, tries, prior, groups=tuple(labels)),
+            rates=rates,
             _index=pd.Index(labels, tupleize_cols=len(keys) > 1).set_names(list(keys)),
         )
         self._set(control=control, rope=rope, _tally=found, _keys=keys, _outcomes=outcomes)

@@ -30,6 +30,7 @@ from bayesppl.engines.conjugate import (
 from bayesppl.families.counting import Conjugate
 from bayesppl.families.groups import (
     align,
+    check_groups,
     describe,
     labels_of,
     normal_prior,
@@ -38,6 +39,7 @@ from bayesppl.families.groups import (
     widened,
 )
 from bayesppl.families.model import Immutable, Model
+from bayesppl.io.group_labels import labels_as_given
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -106,7 +108,8 @@ class GammaPoisson(Conjugate):
             or as_numbers(exposure, "exposure").ndim == 1
         ):
             inputs = {"exposure": exposure, "the model": law.a}
-            (further, _), _ = align(inputs, self.coords.get("group"))
+            with labels_as_given():
+                (further, _), _ = align(inputs, self.coords.get("group"))
         return negative_binomial(law.a, as_positive(further, "exposure") / law.rate)
 
 
@@ -121,16 +124,17 @@ class DirichletMultinomial(Immutable, Model):
     coords: Coords
 
     def __init__(self, counts: Any, prior: Any = 1.0) -> None:
-        counts, coords = self._read(counts)
+        counts, coords = self._read(counts, {})
         if labels_of(prior, "prior") is not None:
-            (prior,), _ = align({"prior": prior}, coords.get("category", range(counts.shape[-1])))
+            categories = coords.get("category", tuple(range(counts.shape[-1])))
+            (prior,), _ = align({"prior": prior}, categories, known=categories)
         if np.shape(prior) not in ((), counts.shape[-1:]):
             raise BayesPPLError(f"prior must be one number, or {counts.shape[-1]} of them.")
         prior = frozen(np.broadcast_to(as_positive(prior, "prior"), counts.shape[-1:]))
         self._set(counts=counts, prior=prior, coords=coords)
 
     @staticmethod
-    def _read(counts: Any, fewest: int = 2) -> tuple[Array, Coords]:
+    def _read(counts: Any, known: Coords, fewest: int = 2) -> tuple[Array, Coords]:
         coords = {}
         if hasattr(counts, "index") and hasattr(counts, "columns"):
             coords["group"] = labels_of(counts.iloc[:, 0], "counts") or ()
@@ -147,11 +151,17 @@ class DirichletMultinomial(Immutable, Model):
             raise BayesPPLError(
                 f"counts has shape {array.shape}, but needs two categories or more."
             )
+        table = np.atleast_2d(array)
+        if "group" in coords:
+            check_groups(coords["group"], "counts", list(table.T), known.get("group", ()))
+        if labels:
+            typed = isinstance(counts, Mapping)  # as in AA, Aa and aa, where the case is meant
+            check_groups(labels, "counts", list(table), known.get("category", ()), typed)
         return array, coords
 
     def update(self, counts: Any) -> Self:
         """The model after more counts. Labelled categories may be any of the known ones."""
-        more, new = self._read(counts, fewest=1)
+        more, new = self._read(counts, self.coords, fewest=1)
         if "category" in new:
             known = self.coords.get("category", ())
             for label in (label for label in new["category"] if label not in known):
@@ -205,7 +215,7 @@ class NormalInverseGamma(Immutable, Model):
     _given_prior: NormalPrior | None
 
     def __init__(self, values: Any, prior: Any = None) -> None:
-        moments, coords = self._read(values)
+        moments, coords = self._read(values, {})
         given = None if prior is None else NormalPrior(*normal_prior(prior))
         if given and any(x.ndim for x in given):
             raise BayesPPLError(f"prior is {prior!r}, but must be four numbers.")
@@ -217,8 +227,9 @@ class NormalInverseGamma(Immutable, Model):
         self.prior  # noqa: B018  (refuses now if there is nothing to scale the default to)
 
     @staticmethod
-    def _read(values: Any) -> tuple[Moments, Coords]:
+    def _read(values: Any, known: Coords) -> tuple[Moments, Coords]:
         labels = labels_of(values, "values") if isinstance(values, Mapping) else None
+        check_groups(labels or (), "values", [], known.get("group", ()))
         found = []
         for label, own in values.items() if labels else [("", values)]:
             name = f"values[{label}]" if labels else "values"
@@ -246,7 +257,7 @@ class NormalInverseGamma(Immutable, Model):
         return NormalPrior(mean, 0.01, 0.5, squares / (rows - 1) / 2)
 
     def update(self, values: Any) -> Self:
-        more, new = self._read(values)
+        more, new = self._read(values, self.coords)
         coords, at = unite(self.coords, self.moments.rows.shape, new, more.rows.shape)
         totals = [widened(x, coords) for x in self.moments]
         for total, x in zip(totals, Moments(*(t[at] for t in totals)).merge(more), strict=True):

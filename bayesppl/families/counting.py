@@ -25,7 +25,8 @@ class Counting(Immutable, Model):
         raise NotImplementedError
 
     def _added(self, first: Any, second: Any) -> Self:
-        more, new = align(dict(zip(self._names, (first, second), strict=True)))
+        inputs = dict(zip(self._names, (first, second), strict=True))
+        more, new = align(inputs, known=self.coords.get("group", ()))
         self._check(more[0], more[1], new)
         coords, at = unite(self.coords, self._totals[0].shape, new, more[0].shape)
         totals = [widened(x, coords) for x in self._totals]

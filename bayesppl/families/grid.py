@@ -74,7 +74,7 @@ def _at_points(values: Any, name: str, points: tuple[Hashable, ...]) -> tuple[Ar
         values = [values(point) for point in points]
     elif not isinstance(values, Mapping) and set(getattr(values, "keys", tuple)()) != set(points):
         values = as_numbers(values, name)
-    (found,), coords = align({name: values}, points)
+    (found,), coords = align({name: values}, points, known=points)
     return found, coords
 
 

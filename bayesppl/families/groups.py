@@ -1,8 +1,6 @@
 """Scalars, arrays, Series and dicts, lined up as one set of groups."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,41 +8,32 @@ import numpy as np
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, as_finite, as_numbers, as_positive, frozen
 from bayesppl.display.numbers import listing, number
-from bayesppl.io.group_labels import check_labels, says_total
+from bayesppl.io.group_labels import check_spelling, check_totals, says_total, summands
 
 Labels = tuple[Hashable, ...]
 _PRIOR = "the prior's"
-_GENOTYPES = re.compile(r"(?:([a-z])\1\n?)+")  # in AA, Aa and aa, the letter case is the meaning
+
+
+def check_groups(
+    labels: Labels, name: str, counts: Sequence[Array], known: Labels = (), keep_case: bool = False
+) -> None:
+    """Refuses one group under two spellings, or a total of the `counts`. The `known` pass."""
+    if labels == known or not any(isinstance(label, str | tuple) for label in (*labels, *known)):
+        return
+    depth = min(len(x) if isinstance(x, tuple) else 1 for x in (*labels, *known))
+    for level in range(depth):
+        own, old = ([x[level] if isinstance(x, tuple) else x for x in xs] for xs in (labels, known))
+        check_spelling(own, name, old, keep_case)
+        if len(counts):
+            table = np.column_stack(counts)
+            if depth == 1 and "total" in "".join(map(str, own)).casefold():
+                smaller = (table < table.max(axis=0)).any(axis=1)  # no total is below a part
+                old += [x for x, small in zip(own, smaller, strict=True) if small and says_total(x)]
+            check_totals(own, name, summands(table), old)
 
 
 def labels_of(values: Any, name: str) -> Labels | None:
     """The labels of a dict or a Series, or the columns of a frame; None for anything else."""
-    if (labels := _keys(values, name)) is not None:
-        cells = list(values.values()) if isinstance(values, Mapping) else np.transpose(values)
-        are_numbers = all(isinstance(x, Real) for x in cells) or np.ndim(values) == 2
-        counts = [as_numbers(cells, name)] if are_numbers else []
-        _check_groups(labels, name, counts)
-    return labels
-
-
-def _check_groups(labels: Labels, name: str, counts: Sequence[Array], known: Labels = ()) -> None:
-    """Refuses a total, or one group under two spellings, unless it plainly is neither."""
-    if not any(isinstance(label, str | tuple) for label in (*labels, *known)):
-        return
-    table = np.column_stack(counts) if len(counts) else None
-    depth = min(len(x) if isinstance(x, tuple) else 1 for x in (*labels, *known))
-    for level in range(depth):
-        own, old = ([x[level] if isinstance(x, tuple) else x for x in xs] for xs in (labels, known))
-        text = "\n".join(map(str, own)).casefold()
-        if _GENOTYPES.fullmatch(text):
-            continue
-        if table is not None and depth == 1 and "total" in text:  # none is below one of its parts
-            smaller = (table < table.max(axis=0)).any(axis=1)
-            old += [x for x, small in zip(own, smaller, strict=True) if small and says_total(x)]
-        check_labels(own, name, table, old)
-
-
-def _keys(values: Any, name: str) -> Labels | None:
     if not hasattr(values, "keys"):
         return None
     labels = tuple(x.item() if isinstance(x, np.generic) else x for x in values.keys())  # noqa: SIM118
@@ -54,15 +43,17 @@ def _keys(values: Any, name: str) -> Labels | None:
     return labels
 
 
-def align(inputs: Mapping[str, Any], groups: Any = None) -> tuple[list[Array], Coords]:
+def align(
+    inputs: Mapping[str, Any], groups: Any = None, known: Labels = ()
+) -> tuple[list[Array], Coords]:
     """The inputs in one shape. Labelled ones are matched by label, never by position.
 
-    A tuple of `groups`, which is how a model holds its own, is taken as it is.
+    Labels are checked for slips, except the `known` ones, which a model already holds.
     """
-    labelled = {name: _keys(values, name) for name, values in inputs.items()}
+    labelled = {name: labels_of(values, name) for name, values in inputs.items()}
     labels = next((found for found in labelled.values() if found is not None), None)
     if groups is not None:
-        labels = _keys(dict.fromkeys(groups), "groups")
+        labels = labels_of(dict.fromkeys(groups), "groups")
         if len(labels or ()) != len(groups):
             raise BayesPPLError(f"groups names a group more than once: {listing(groups)}.")
     arrays = {}
@@ -83,9 +74,10 @@ def align(inputs: Mapping[str, Any], groups: Any = None) -> tuple[list[Array], C
     shape = next(iter(shapes.values()), ())
     if 0 in shape:
         raise BayesPPLError(f"{next(iter(shapes))} is empty: at least one group is needed.")
-    if labels is not None and not isinstance(groups, tuple):
+    if labels is not None:
         data = [x for name, x in arrays.items() if x.ndim and not name.startswith(_PRIOR)]
-        _check_groups(labels, "groups" if groups is not None else next(iter(shapes)), data)
+        name = "groups" if groups is not None else next(iter(shapes))
+        check_groups(labels, name, data or [np.zeros(len(labels))], known)
     coords = {} if labels is None else {"group": labels}
     return [frozen(np.broadcast_to(x, shape)) for x in arrays.values()], coords
 
@@ -98,7 +90,6 @@ def positions(labels: Labels, among: Labels) -> list[int]:
 def unite(old: Coords, old_shape: Any, new: Coords, new_shape: Any) -> tuple[Coords, Any]:
     """The groups after an update, and where among them the new data belongs."""
     if "group" in new and "group" in old:
-        _check_groups(new["group"], "The updated model", [], old["group"])
         labels = tuple(dict.fromkeys(old["group"] + new["group"]))
         return {"group": labels}, positions(new["group"], labels)
     if new:

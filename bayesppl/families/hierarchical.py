@@ -10,6 +10,7 @@ from bayesppl.core.posterior import Posterior
 from bayesppl.engines.pooling import SPREAD_LOG_SD, SPREAD_MEDIAN, Pooled
 from bayesppl.families.groups import align
 from bayesppl.families.rates import Trials
+from bayesppl.io.group_labels import labels_as_given
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,7 +50,8 @@ class HierarchicalBetaBinomial(Trials):
     def update(self, successes: Any, trials: Any) -> "HierarchicalBetaBinomial":
         """The model after more trials. Labelled groups may be any of the old ones, or new."""
         more = self._added(successes, trials)
-        return type(self)(*more._totals, self.hyperprior, groups=more.coords.get("group"))
+        with labels_as_given():
+            return type(self)(*more._totals, self.hyperprior, groups=more.coords.get("group"))
 
     @cached_property
     def _posterior(self) -> Posterior:

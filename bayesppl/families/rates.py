@@ -14,6 +14,7 @@ from bayesppl.engines.conjugate import beta_update
 from bayesppl.engines.evidence import log_bayes_factor, pair
 from bayesppl.families.counting import Conjugate, Counting
 from bayesppl.families.groups import align
+from bayesppl.io.group_labels import labels_as_given
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,7 +82,8 @@ class BetaBinomial(Trials, Conjugate):
         from bayesppl.engines.predictive import beta_binomial
 
         law = self.exact()["theta"]
-        (trials, _), _ = align({"trials": trials, "the model": law.a}, self.coords.get("group"))
+        with labels_as_given():
+            (trials, _), _ = align({"trials": trials, "the model": law.a}, self.coords.get("group"))
         return beta_binomial(as_counts(trials, "trials").astype(np.int64), law.a, law.b)
 
     def bayes_factor(self, value: float) -> Any:
@@ -107,7 +109,8 @@ class BetaBinomial(Trials, Conjugate):
         return table
 
     def with_prior(self, prior: Any) -> "BetaBinomial":
-        return BetaBinomial(*self._totals, prior, groups=self.coords.get("group"))
+        with labels_as_given():
+            return BetaBinomial(*self._totals, prior, groups=self.coords.get("group"))
 
     def sensitivity(
         self, priors: Mapping[str, Any] | None = None, prob: float = 0.95

@@ -12,6 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+import numpy as np
+
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.io.outcomes import FLAGS
 
@@ -21,6 +23,7 @@ SEPARATORS = ",;\t|"
 _ENCODING_HINT = (
     "Name its encoding with --encoding, such as cp1252 or utf-16, or save it as UTF-8 CSV."
 )
+_QUOTE_HINT = 'A cell that holds " must be in quotes itself, with each " inside it doubled.'
 
 
 class Malformed(BayesPPLError):
@@ -53,6 +56,12 @@ class TextFile:
     encoding: str
     gzipped: bool
 
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding)  # unlike `codecs.lookup`, this refuses "hex" and "zip" too
+        except (LookupError, ValueError):
+            raise BayesPPLError(f"{self.encoding!r} is not the name of a text encoding.") from None
+
     @contextmanager
     def open(self) -> Iterator[TextIO]:
         opener = gzip.open if self.gzipped else open
@@ -60,8 +69,6 @@ class TextFile:
         try:
             with opener(self.path, "rt", encoding=self.encoding, newline="") as text:
                 yield text
-        except LookupError:
-            raise BayesPPLError(f"{self.encoding!r} is not the name of a text encoding.") from None
         except UnicodeError:
             raise BayesPPLError(f"it is not {self.encoding} text. {_ENCODING_HINT}") from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -72,7 +79,7 @@ class TextFile:
 
 def records(text: TextIO, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line, counted from 1, and its cells."""
-    latest = ""
+    latest = previous = ""
 
     def lines() -> Iterator[str]:
         nonlocal latest
@@ -86,7 +93,15 @@ def records(text: TextIO, separator: str) -> Iterator[tuple[int, list[str]]]:
     while True:
         try:
             for cells in reader:
+                if reader.line_num > start and _hides_rows(cells, separator, previous):
+                    raise Malformed(
+                        f"a quotation joins lines {start:,} to {reader.line_num:,}, though each "
+                        f"looks like a row. {_QUOTE_HINT} If they are one cell, remove its line "
+                        "breaks, or save the table as Parquet."
+                    )
                 yield start, cells
+                if reader.line_num == start and len(cells) > 1:
+                    previous = latest
                 start = reader.line_num + 1
             return
         except csv.Error:
@@ -95,11 +110,35 @@ def records(text: TextIO, separator: str) -> Iterator[tuple[int, list[str]]]:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             if reader.line_num > start or not cells or cells[-1].endswith("\n"):
                 raise Malformed(
-                    f'line {start:,} opens a quotation that is not closed. A cell that holds " '
-                    'must be in quotes itself, with each " inside it doubled.'
+                    f"line {start:,} opens a quotation that is not closed. {_QUOTE_HINT}"
+                ) from None
+            if re.search(rf'\\"[^{separator}\n]', line):
+                raise Malformed(
+                    f'line {start:,} has a backslash before a ". {_QUOTE_HINT}'
                 ) from None
             yield start, cells
             start += 1
+
+
+def lines_if_quoted(file: TextFile) -> int | None:
+    """The number of lines of a UTF-8 file, or None if it has no quote."""
+    ends, quoted, last = 0, False, b""
+    with file.open() as text:
+        while block := text.buffer.read(2**18):
+            ends += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            quoted, last = quoted or b'"' in block, block[-1:]
+    return ends + (last != b"\n") if quoted else None
+
+
+def _hides_rows(cells: list[str], separator: str, earlier_row: str) -> bool:
+    """Whether each line of a record has a field for each column, as between two stray quotes."""
+    spanning = [cell if "\n" in cell or "\r" in cell else "" for cell in cells]
+    first, *between, last = re.split("[\r\n]", separator.join(spanning))
+    widths = {x.count(separator) + 1 for x in (first, *filter(str.strip, between), last)}
+    # Prose has a space after each comma, which tells it from the rows of most files.
+    unspaced = re.compile(f"[{separator}](?! )").search
+    is_prose = unspaced(earlier_row) and not any(map(unspaced, spanning))
+    return len(cells) > 1 and widths == {len(cells)} and not is_prose
 
 
 def find_header(file: TextFile, needed: Sequence[str]) -> tuple[str, Record]:
@@ -179,6 +218,7 @@ def _check_title(top: list[Record], header: Record, wanted: set[str]) -> None:
         is_row = (
             len(record.cells) == width
             and len(record.filled) >= min(2, width)
+            and all(record.cells[i].strip() for i in used)
             and any((i, _shape(record.cells[i])) in shapes for i in used)
         )
         is_header = (

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -15,8 +15,8 @@ _AS_GIVEN = ContextVar("labels_as_given", default=False)
 _TOTALS = frozenset(
     ("total", "totals", "grand total", "grand totals", "subtotal", "sub-total", "sub total")
 )
-_HINT_OF_TOTAL = re.compile(
-    r"total|gesamt|totaal|итого|всего|合计|合計|总计|\b(all|overall|sum|summe|combined)\b"
+HINT_OF_TOTAL = re.compile(
+    r"total|gesamt|totaal|итого|всего|合计|合計|总计|\b(?:all|both|overall|sum|summe|combined)\b"
 )
 _INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _IF_MEANT = (
@@ -35,12 +35,12 @@ def labels_as_given(meant: bool = True) -> Iterator[None]:
         _AS_GIVEN.reset(token)
 
 
-def _spelling(label: Hashable) -> str:
-    """What is left of a label without its letter case and the accidents of typing."""
+def _spelling(label: Hashable, keep_case: bool = False) -> str:
+    """What is left of a label without the accidents of typing."""
     text = str(label)
     if not text.isascii() or "\0" in text:
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("’", "'")
-    text = " ".join(text.casefold().split()).rstrip(".")
+    text = " ".join((text if keep_case else text.casefold()).split()).rstrip(".")
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 
 
@@ -50,7 +50,7 @@ def says_total(label: Hashable) -> bool:
 
 def hints_at_total(label: Hashable) -> bool:
     """Such as "All" or "North total", which count as totals only if the numbers say so too."""
-    return isinstance(label, str) and bool(_HINT_OF_TOTAL.search(label.casefold()))
+    return isinstance(label, str) and bool(HINT_OF_TOTAL.search(label.casefold()))
 
 
 def refuse_total(finding: str) -> None:
@@ -60,45 +60,81 @@ def refuse_total(finding: str) -> None:
         )
 
 
+def summands(counts: Array) -> Array:
+    """For `holds_sums`, side by side: the complete rows, the counts, and the gaps among counts."""
+    missing = np.isnan(counts)
+    given = np.where(missing, 0, counts)
+    gaps = missing & ~missing.all(axis=1, keepdims=True)
+    return np.hstack([given * ~missing.any(axis=1, keepdims=True), given, gaps])
+
+
+def holds_sums(own: Array, whole: Array) -> Array:
+    """Whether some rows total the rest, from the sums of their `summands` and of all the rows'.
+
+    A total may leave out the rows that lack a count, or may include what the table withholds.
+    """
+    complete, given, _ = np.split(own, 3, axis=-1)
+    all_complete, all_given, gaps = np.split(whole, 3, axis=-1)
+    of_complete = np.isclose(2 * complete, all_complete, 1e-12, 0).all(axis=-1) & complete.any(-1)
+    equal = np.isclose(2 * given, all_given, 1e-12, 0)
+    possible = equal | ((gaps > 0) & (2 * given > all_given))
+    return of_complete | (possible.all(axis=-1) & (equal & (given > 0)).any(axis=-1))
+
+
 def check_labels(
     labels: Sequence[Hashable],
     column: str,
-    counts: Array | None = None,
+    sums: Array | None = None,
     known: Collection[Hashable] = (),
 ) -> None:
-    """Refuses what would split one group in two, or count a row of totals as a group.
+    """Refuses what would count a row of totals as a group, or split one group in two.
 
-    `counts` has a row for each label. The `known` labels were accepted before.
+    `sums` has the `summands` of each label. The `known` labels were accepted before.
     """
+    check_totals(labels, column, sums, known)
+    check_spelling(labels, column, known)
+
+
+def check_spelling(
+    labels: Sequence[Hashable],
+    column: str,
+    known: Collection[Hashable] = (),
+    keep_case: bool = False,
+) -> None:
     if _AS_GIVEN.get():
         return
-    seen = {_spelling(label): label for label in known}
+    seen = {_spelling(label, keep_case): label for label in known}
     accepted = set(known)
-    new = {label: _spelling(label) for label in labels if label not in accepted}
-    for label, spelling in new.items():
-        if "total" in spelling and says_total(label) and len(new) + len(accepted) > 1:
-            refuse_total(f"{column} holds {label!r}")
-        if (first := seen.setdefault(spelling, label)) is not label:
+    for label in (x for x in dict.fromkeys(labels) if x not in accepted):
+        if (first := seen.setdefault(_spelling(label, keep_case), label)) is not label:
             raise BayesPPLError(
                 f"{column} holds both {first!r} and {label!r}, which differ only in letter case or "
                 f"in how they are typed. Spell them alike if they are one. {_IF_MEANT}"
             )
-    if counts is not None and _HINT_OF_TOTAL.search("\n".join(new.values())):
-        check_sums(labels, column, counts, filter(hints_at_total, new))
 
 
-def check_sums(
-    labels: Sequence[Hashable], column: str, counts: Array, suspects: Iterable[Hashable]
+def check_totals(
+    labels: Sequence[Hashable], column: str, sums: Array | None, known: Collection[Hashable]
 ) -> None:
-    """Refuses suspects that, alone or together, hold the sums of the other labels' counts."""
-    rows: dict[Hashable, list[int]] = {label: [] for label in suspects}
+    """Refuses a "Total" of two groups or more, and labels like it that hold the others' sums."""
+    text = "\n".join(x for x in labels if isinstance(x, str)).casefold()
+    if _AS_GIVEN.get() or not HINT_OF_TOTAL.search(text):
+        return
+    kinds, accepted = set(labels), set(known)
+    if "some" in text.split("\n"):  # None, Some and All are a scale
+        accepted |= {x for x in kinds if _spelling(x) == "all"}
+    rows: dict[Hashable, list[int]] = {}
     for row, label in enumerate(labels):
-        if label in rows:
-            rows[label].append(row)
-    whole, kinds = counts.sum(axis=0), len(set(labels))
+        if label not in accepted and hints_at_total(label):
+            rows.setdefault(label, []).append(row)
+    if (plain := next(filter(says_total, rows), None)) and len(kinds | accepted) > 2:
+        refuse_total(f"{column} holds {plain!r}")
+    if sums is None:
+        return
     together = [row for own in rows.values() for row in own]
-    trials = [(label, own, kinds - 1) for label, own in rows.items()]
-    trials += [(label, together, kinds - len(rows)) for label in list(rows)[:1]]
+    trials = [(label, own, len(kinds) - 1) for label, own in rows.items()]
+    trials += [(label, together, len(kinds) - len(rows)) for label in list(rows)[:1]]
+    whole = sums.sum(axis=0)
     for label, own, others in trials:
-        if others > 1 and whole.any() and np.allclose(2 * counts[own].sum(axis=0), whole, 1e-12, 0):
+        if (others > 1 or says_total(label)) and holds_sums(sums[own].sum(axis=0), whole):
             refuse_total(f"{column} holds {label!r}, with the sums of the other groups")

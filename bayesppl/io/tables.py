@@ -4,6 +4,7 @@ import codecs
 import csv
 import glob
 import io
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,10 +16,29 @@ from duckdb import DuckDBPyConnection as Connection
 from duckdb import DuckDBPyRelation as Relation
 
 from bayesppl.core.errors import BayesPPLError, unknown
-from bayesppl.io.delimited import Record, TextFile, column_key, find_header, write_rows
+from bayesppl.io.delimited import (
+    Record,
+    TextFile,
+    column_key,
+    find_header,
+    lines_if_quoted,
+    records,
+    write_rows,
+)
 from bayesppl.io.files import FilePath, real_path, write_text
 
 _SETTINGS = {"autoinstall_known_extensions": "false", "memory_limit": "700MB", "temp_directory": ""}
+
+
+def is_parquet(path: FilePath) -> bool:
+    """By its content, since a name proves nothing."""
+    start = _start(path)
+    return start[:4] == b"PAR1" and b"\0" in start
+
+
+def _start(path: FilePath) -> bytes:
+    with real_path(path).open("rb") as stream:
+        return stream.read(1024)
 
 
 @contextmanager
@@ -60,13 +80,11 @@ def _opened(
             raise BayesPPLError("there is no such file.")
         with duckdb.connect(config=dict(_SETTINGS)) as connection, TemporaryDirectory() as folder:
             connection.execute("SET enable_progress_bar = false")
-            with file.open("rb") as stream:
-                start = stream.read(1024)
-            if start[:4] == b"PAR1" and b"\0" in start:  # a name proves nothing
+            if is_parquet(file):
                 table = _parquet(connection, file, needed)
                 yield table, _fetched(connection, table, query)
             else:
-                text = TextFile(file, encoding, gzipped=start[:2] == b"\x1f\x8b")
+                text = TextFile(file, encoding, gzipped=_start(file)[:2] == b"\x1f\x8b")
                 yield _delimited(connection, text, needed, query, Path(folder) / "rows.csv")
     except duckdb.Error as error:
         cause = " ".join(str(error).split("Possible ")[0].split())
@@ -134,9 +152,16 @@ def _delimited(
     """DuckDB reads a regular file in place. Any other is refused, or copied to a regular one."""
     separator, header = find_header(file, needed)
     names, found = _names(header.names, needed), None
+    # This pass also refuses a gzip file that was cut short, which DuckDB takes for a whole one.
+    lines = lines_if_quoted(file)
     with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException):
         if (table := _in_place(connection, file, separator, header, names)) is not None:
             found = _fetched(connection, table, query)
+            rows = _first(
+                found.aggregate("count(*)" if query == "*" else f"sum(#{len(needed) + 1})")
+            )
+            if lines and (lines - header.line,) != rows:
+                _check_line_breaks(table, file, separator)
     # DuckDB does not see a quote that follows two spaces.
     texts = [_quoted(name) for name in (names if query == "*" else needed)]
     if found is None or _first(found, " OR ".join(f"{x} LIKE '  %\"%'" for x in texts)):
@@ -147,6 +172,13 @@ def _delimited(
     assert table is not None
     _check_one_header(table, found, header, needed)
     return table, found
+
+
+def _check_line_breaks(table: Relation, file: TextFile, separator: str) -> None:
+    """DuckDB lets two stray quotes join the rows between them, which `records` refuses."""
+    if _first(table, " OR ".join(f"contains({_quoted(x)}, chr(10))" for x in table.columns)):
+        with file.open() as text:
+            deque(records(text, separator), maxlen=0)
 
 
 def _first(table: Relation, condition: str = "true") -> tuple[str, ...]:
@@ -161,9 +193,6 @@ def _in_place(
         return None
     with file.open() as text:
         top = [text.readline() for _ in range(header.line)]
-        if file.gzipped:  # DuckDB takes a file that was cut short for a whole one
-            while text.buffer.read(2**20):
-                pass
     ends = {line[len(line.rstrip("\r\n")) :] for line in top}
     if ends not in ({"\n"}, {"\r\n"}) or any(line.count('"') % 2 for line in top):
         return None

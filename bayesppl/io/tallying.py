@@ -10,8 +10,12 @@ import pandas as pd
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array
 from bayesppl.io.frames import as_frame, factorize, ordered, recode, to_pandas
-from bayesppl.io.group_labels import check_labels, hints_at_total, refuse_total, says_total
+from bayesppl.io.group_labels import check_labels, holds_sums, refuse_total
 from bayesppl.io.outcomes import Outcomes, Tally, read_count
+from bayesppl.io.subtotals import check_subtotals, row_sums, sums_by
+
+ROWS_SEARCHED = 100_000  # for totals in other columns, besides any row with half its group's counts
+_TEXT = (nw.String, nw.Categorical, nw.Enum, nw.Object)
 
 
 @dataclass(frozen=True)
@@ -85,18 +89,21 @@ def tally(
             if len(repeats)
             else "The table has no rows."
         )
-    sums = np.transpose(
-        [np.bincount(group_of[used], (x * repeats)[used], len(groups)) for x in counts.T]
-    )
+    parts = row_sums(counts)
+    wholes = sums_by(group_of, parts * repeats[:, None], len(groups))
     for i, key in enumerate(keys):
         known = dict.fromkeys(group[i] for group in earlier.counts) if earlier else {}
         # One arm of a test with one outcome a row can well match the sums of the others.
-        summable = sums if outcomes.outcome is None else None
+        summable = wholes[:, :-1] if outcomes.outcome is None else None
         check_labels([group[i] for group in groups], key, summable, known)
     if outcomes.outcome is None:
-        halves = used & (counts[:, 1] > 0) & (2 * counts == sums[group_of]).all(axis=1)
-        _check_halves(rows, distinct[halves])
-    by_group = dict(zip(groups, map(tuple, sums), strict=True))
+        halves = []
+        if repeats.sum() > ROWS_SEARCHED:
+            whole = wholes[group_of]
+            is_half = used & (whole[:, -1] > 2) & holds_sums(parts[:, :-1], whole[:, :-1])
+            halves = distinct[columns[-1]][is_half].unique().tolist()
+        _check_other_columns(rows, keys, outcomes, groups, wholes, halves)
+    by_group = dict(zip(groups, map(tuple, wholes[:, :2]), strict=True))
     found = Tally(by_group, int(repeats[used].sum()), int(repeats[~used].sum()), failures)
     return earlier.merge(found) if earlier else found
 
@@ -108,20 +115,14 @@ def tally_each_row(cells: pd.DataFrame, outcomes: Outcomes) -> Tally:
     numbered = cells[outcomes.columns].assign(**{key: (cells.index + 1).where(filled)})
     found = tally(numbered, [key], outcomes, first_row=1)
     groups = ordered(found.counts)
-    counts = np.array([found.counts[group] for group in groups])
-    is_sum = (2 * counts == counts.sum(axis=0)).all(axis=1) & (counts[:, 1] > 0)
-    for column in cells.columns.difference(outcomes.columns):
-        labels = cells[column][filled]
-        # Where many rows say "total", it is a kind of thing, such as a knee replacement.
-        lone = labels[~labels.duplicated(keep=False) & labels.str.contains("total", case=False)]
-        totals = [*filter(says_total, lone), *filter(hints_at_total, labels[is_sum])]
-        if totals and len(groups) > 1:
-            refuse_total(f"{column} holds {totals[0]!r}")
-        subtotals = labels.isin(list(filter(hints_at_total, labels.unique()))).to_numpy()
-        if subtotals.any() and np.array_equal(counts[subtotals].sum(0), counts[~subtotals].sum(0)):
-            refuse_total(f"{column} holds {labels[subtotals].iloc[0]!r}, with the sums of the rest")
-    if is_sum[-1] and len(groups) > 3 and counts[-1].all():
-        refuse_total(f"Row {groups[-1][0]} holds the sums of the rows above it")
+    rows = _Rows.of(numbered, 1)
+    parts = row_sums(_read_outcomes(rows, numbered, outcomes)[0])
+    whole = parts.sum(axis=0)
+    others = cells.drop(columns=outcomes.columns)
+    check_subtotals(others, parts, np.zeros(len(parts), dtype=int), whole[None])
+    last = np.flatnonzero(parts[:, -1])[-1]
+    if whole[-1] > 3 and parts[last, 0] and holds_sums(parts[last, :-1], whole[:-1]):
+        refuse_total(f"Row {last + 1} holds the sums of the rows above it")
     return replace(found, counts={group: found.counts[group] for group in groups})
 
 
@@ -186,16 +187,34 @@ def _read_outcomes(
     return np.c_[hits, np.ones(len(hits))], failures
 
 
-def _check_halves(rows: _Rows, halves: pd.DataFrame) -> None:
-    """A row with exactly half of its group's counts is its total, if another column says so."""
-    others = [name for name in rows.aliases if name not in halves.columns]
-    if halves.empty or not others:
+def _check_other_columns(
+    rows: _Rows,
+    keys: Sequence[str],
+    outcomes: Outcomes,
+    groups: list[tuple[Hashable, ...]],
+    wholes: Array,
+    halves: list,
+) -> None:
+    """Looks for subtotals among the first rows, and those whose trials are among the `halves`."""
+    columns, schema = [*keys, *outcomes.columns], rows.frame.collect_schema()
+    others = [
+        name
+        for name, alias in rows.aliases.items()
+        if name not in columns and (schema[alias] in _TEXT or schema[alias].is_numeric())
+    ]
+    if not others:
         return
-    trials = halves.columns[-1]
-    alike = rows.frame.filter(nw.col(rows.aliases[trials]).is_in(halves[trials].unique().tolist()))
-    found = to_pandas(alike).set_axis(list(rows.aliases), axis=1).astype(object)
-    suspects = set(halves.astype(object).itertuples(index=False, name=None))
-    found = found[[x in suspects for x in found[halves.columns].itertuples(index=False, name=None)]]
-    for name in others:
-        if label := next(filter(hints_at_total, found[name]), None):
-            refuse_total(f"{name} holds {label!r}, with the sums of the other rows of its group")
+    frame = rows.frame.select([rows.aliases[name] for name in (*columns, *others)])
+    pieces = [frame.head(ROWS_SEARCHED)]
+    if halves:
+        trials = rows.aliases[columns[-1]]
+        # A missing value has turned the integers into floats, which Polars will not match.
+        values = list(map(int, halves)) if schema[trials].is_integer() else halves
+        is_half = nw.col(trials).is_in(values)
+        pieces = [frame.filter(~is_half).head(ROWS_SEARCHED), frame.filter(is_half)]
+    cells = pd.concat(map(to_pandas, pieces)).set_axis([*columns, *others], axis=1)
+    found, found_of = _groups(cells, keys)
+    position = {group: i for i, group in enumerate(groups)}
+    group_of = recode(found_of, [position.get(group, -1) for group in found]).astype(int)
+    parts = row_sums(_read_outcomes(rows, cells, outcomes)[0])
+    check_subtotals(cells[others], parts, group_of, wholes)

@@ -10,12 +10,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
 import bayesppl as bp
 from bayesppl.cli.tables import _tally
+from bayesppl.io.delimited import TextFile
 from bayesppl.io.group_labels import labels_as_given
 from bayesppl.io.outcomes import Outcomes
 from bayesppl.io.tables import open_table, trimmed, write_csv
@@ -41,6 +42,8 @@ SAME = {
     "backslashes": CLEAN.replace("x", '"C:\\"').replace("z", '"D:\\"'),
     "a hash": CLEAN.replace("x", "#1"),
     "line breaks in cells": CLEAN.replace("x", '"one\n  \nb,9,9,two\r\n"'),
+    "prose of two lines": CLEAN.replace("x", '"Dear all\nred, green, blue, and so on"'),
+    "a title with a year": "Report,2024,,\n" + CLEAN,
     "carriage returns": CLEAN.replace("\n", "\r"),
     "mixed ends": CLEAN.replace("\n", "\r\n", 2).replace("z\n", "z\r"),
     "no last end": CLEAN[:-1],
@@ -91,6 +94,8 @@ REFUSED = [
     (CLEAN.replace("y", '"y'), "line 3 opens a quotation"),
     (CLEAN.replace("y", '"y').replace("w", '"w'), "line 3 opens a quotation"),
     (CLEAN.replace("w\n", '"w'), "line 5 opens a quotation"),
+    (CLEAN.replace("x", '"a \\"x\\""'), 'line 2 has a backslash before a "'),
+    (CLEAN.replace("b,2", '"5\\" disk",2'), 'line 3 has a backslash before a "'),
     ('"' + CLEAN, "line 1 opens a quotation"),
     (CLEAN.replace("b", "é").encode("cp1252"), "not utf-8 text.*--encoding"),
     ((CLEAN + "a,1,2,x\n" * 3000 + "é,1,2,x\n").encode("cp1252"), "not utf-8 text"),
@@ -109,6 +114,29 @@ REFUSED = [
 def test_refusals_name_the_cause(read, content, cause):
     with pytest.raises(bp.BayesPPLError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("keys", [("g",), ()])
+@pytest.mark.parametrize("notes", [('"80s night', 'size 5"'), ('"', '"')])
+@pytest.mark.parametrize(
+    "save",
+    [
+        str.encode,
+        lambda text: text.replace(",", "\t").replace("\n", "\r\n").encode(),
+        lambda text: text.replace(",", ", ").encode(),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: gzip.compress(text[:-1].encode()),
+    ],
+)
+def test_stray_quotes_join_no_rows(read, save, notes, keys):
+    with pytest.raises(bp.BayesPPLError, match="joins lines 2 to 4"):
+        read(save(CLEAN.replace("x", notes[0]).replace("z", notes[1])), keys)
+
+
+def test_an_error_of_the_caller_is_not_blamed_on_the_encoding(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    with pytest.raises(KeyError), TextFile(tmp_path / "t.csv", "utf-8", False).open():
+        raise KeyError
 
 
 def test_a_joined_header_is_no_failure_and_a_value_may_be_its_columns_name(read):
@@ -166,7 +194,11 @@ def test_parquet(read):
         ("Total,9,90\na,1,10\nb,2,20\n", "g holds 'Total'"),
         ("a,1,10\nb,2,20\nAll wards,3,30\n", "g holds 'All wards'"),
         ("a,1,10\nb,2,20\nEast total,3,30\nc,1,5\nWest total,1,5\n", "g holds 'East total'"),
-        ("a,1,10\nb,2,20\nc,4,5\n,7,35\n", "Row 4 holds the sums"),
+        ("a,1,10\nb,2,20\nc,4,5\n,7,35\n", "g is empty in a row that holds the sums"),
+        ("a,1,10\nb,2,20\nc,4,5\nUK,7,35\n", "Row 4 holds the sums"),
+        ("a,1,10\nb,2,20\nc,4,5\nUK,7,35\nSource: x,,\n", "Row 4 holds the sums"),
+        ("a,1,10\nb,2,20\n,3,30\nSource: x,,\n", "g is empty"),
+        ("a,1,10\nb,2,10\nc,,10\nAll,3,30\n", "g holds 'All'"),
     ],
 )
 def test_totals_when_each_row_is_a_group(read, rows, cause):
@@ -177,8 +209,9 @@ def test_totals_when_each_row_is_a_group(read, rows, cause):
 
 
 def test_rows_that_only_resemble_totals(read):
-    found = read("g,s,n\ntotal,1,10\npartial,2,20\n,,\ntotal,4,9\nAll Saints,1,3\n", keys=())
+    found = read("g,s,n\ntotal,1,10\npartial,2,20\n,,\ntotal,4,9\npartial,1,3\n", keys=())
     assert found.counts == {(1,): (1, 10), (2,): (2, 20), (4,): (4, 9), (5,): (1, 3)}
+    assert len(read("g,s,n\na,1,10\n,2,20\nAll Saints,1,3\n", keys=()).counts) == 3
 
 
 def test_exported_cells_stay_whole(tmp_path):
@@ -217,6 +250,9 @@ def written(rows, writer, separator, ends):
     st.sampled_from(["", "\ufeff", "Visits in May\n\n", "# it's a note\r\n"]),
 )
 def test_every_row_is_counted_or_reported(tmp_path_factory, rows, writer, separator, ends, title):
+    # Line breaks and separators together can look like rows between stray quotes.
+    for note, arm, _ in rows:
+        assume("\n" not in note + arm or separator not in note + arm)
     rows = [*rows, ("", "last", "1")]
     path = tmp_path_factory.getbasetemp() / "awkward.csv"
     path.write_bytes((title + written(rows, writer, separator, ends)).encode())

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesppl as bp
+from bayesppl.io import tallying
 from bayesppl.io.frames import as_frame, factorize
 from bayesppl.io.group_labels import labels_as_given
 
@@ -119,6 +120,68 @@ def test_totals_named_in_another_column(engine):
     assert counts(compare(engine(data | {"day": ["1", "2", "3"] * 2})))["a"] == (6, 60)
 
 
+def by_site(*rows):
+    rows = [*rows, ("W", "a", 2, 7)]
+    return dict(zip(["arm", "site", "s", "n"], map(list, zip(*rows, strict=True)), strict=True))
+
+
+EAST = [("E", "a", 1, 10), ("E", "b", 3, 20)]
+
+
+@every_engine
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([("E", "c", None, 5), ("E", "Total", 5, 35)], "site holds 'Total'"),
+        ([("E", "Total", 9, 99)], "site holds 'Total'"),
+        ([("E", "c", None, 5), ("E", "All", 5, 35)], "site holds 'All'"),
+        ([("E", "c", None, 5), ("E", "All", 4, 30)], "site holds 'All'"),
+        ([("E", None, 4, 30)], "site is empty"),
+        ([("N", "c", None, 5), ("All", "a", 6, 42)], "arm holds 'All'"),
+    ],
+)
+def test_subtotals(engine, rows, cause):
+    with pytest.raises(bp.BayesPPLError, match=cause):
+        compare(engine(by_site(*EAST, *rows)))
+
+
+@every_engine
+def test_a_total_below_the_rows_that_are_searched(engine, monkeypatch):
+    monkeypatch.setattr(tallying, "ROWS_SEARCHED", 2)
+    rows = [*EAST, ("W", "c", 1, None)]
+    with pytest.raises(bp.BayesPPLError, match="site holds 'Total'"):
+        compare(engine(by_site(*rows, ("E", "Total", 4, 30))))
+    assert counts(compare(engine(by_site(*rows, ("E", "c", 4, 30)))))["E"] == (8, 60)
+
+
+@every_engine
+def test_equal_rows_are_no_totals(engine):
+    data = {"arm": list("aabb"), "s": [1, 1, 2, 3], "n": [5, 5, 5, None], "day": [1, None, 1, 2]}
+    data["note"] = ["all users", "all users", "x", "y"]
+    assert counts(compare(engine(data))) == {"a": (2, 10), "b": (2, 5)}
+
+
+def test_the_total_of_one_group_equals_it():
+    data = {"arm": ["Total", "Partial"], "s": [1, 0], "n": [9, 4]}
+    assert counts(compare(data))["Total"] == (1, 9)
+    assert bp.compare_rates(data, "arm", "s").rows_used == 2
+    assert bp.DirichletMultinomial({"partial": 3, "total": 12}).counts.sum() == 15
+    with pytest.raises(bp.BayesPPLError, match="'Total', with the sums"):
+        compare(data | {"s": [1, 1], "n": [9, 9]})
+    with pytest.raises(bp.BayesPPLError, match="site holds 'Total'"):
+        compare(by_site(("E", "a", 1, 10), ("E", "Total", 1, 10)))
+
+
+def test_labels_that_are_plainly_meant():
+    for given_counts in ({"None": 10, "Some": 20, "All": 30}, {"AaBb": 9, "Aabb": 3, "aabb": 1}):
+        assert bp.DirichletMultinomial(given_counts).coords["category"] == tuple(given_counts)
+    samples = {"HDL": [1, 2], "LDL": [2, 4], "Total": [3, 6]}
+    assert bp.NormalInverseGamma(samples).coords["group"] == tuple(samples)
+    assert list(bp.grid_posterior(["a", "A", "Total"], None, [1, 1, 2]).probs) == pytest.approx(
+        [0.25, 0.25, 0.5]
+    )
+
+
 @pytest.mark.parametrize("label", ["Control", "con\u200btrol", "control.", "Grand  total"])
 def test_an_update_is_checked_against_the_old_labels(label):
     model = compare({"arm": ["control", "b"], "s": [1, 2], "n": [10, 20]})
@@ -151,8 +214,9 @@ FAMILIES = {
     "dicts": lambda x: bp.BetaBinomial(x, {k: 10 * v for k, v in x.items()}),
     "Series": lambda x: bp.HierarchicalBetaBinomial(pd.Series(x), 10 * pd.Series(x)),
     "groups": lambda x: bp.BetaBinomial(list(x.values()), 50, groups=pd.Series(list(x))),
+    "tuple": lambda x: bp.HierarchicalBetaBinomial(list(x.values()), 50, groups=tuple(x)),
     "events": bp.GammaPoisson,
-    "categories": bp.DirichletMultinomial,
+    "categories": lambda x: bp.DirichletMultinomial(pd.Series(x)),
     "columns": lambda x: bp.DirichletMultinomial(pd.DataFrame([x, x])),
     "rows": lambda x: bp.DirichletMultinomial(pd.DataFrame({"u": x, "v": x})),
 }
@@ -166,7 +230,7 @@ def test_labelled_counts(build):
             build(slip)
         with labels_as_given():
             assert any(third in labels for labels in build(slip).coords.values())
-    for meant in (["Total", "Shell", "BP"], ["AA", "Aa", "aa"], ["some", "All", "none"]):
+    for meant in (["Total", "Shell", "BP"], ["some", "All", "none"]):
         assert tuple(meant) in build(dict(zip(meant, (1, 2, 3), strict=True))).coords.values()
 
 
@@ -176,6 +240,29 @@ def test_labelled_measurements_and_segments():
     index = pd.MultiIndex.from_product([["EU", "US"], ["a", "b", "All"]])
     with pytest.raises(bp.BayesPPLError, match="'All'"):
         bp.GammaPoisson(pd.Series([1, 2, 3, 4, 5, 9], index))
+
+
+def test_a_model_accepts_the_labels_that_it_holds():
+    odd = pd.Series({"a": 1, "A": 2, "Total": 3})
+    samples = {label: [0, x] for label, x in odd.items()}
+    with labels_as_given():
+        shares, table = (
+            bp.DirichletMultinomial(odd),
+            bp.DirichletMultinomial(pd.DataFrame({"u": odd, "U": odd})),
+        )
+        rates, pooled = bp.BetaBinomial(odd, 10), bp.HierarchicalBetaBinomial(odd, 10)
+        events, normal = bp.GammaPoisson(odd), bp.NormalInverseGamma(samples)
+    assert list(shares.update(odd).counts) == [2, 4, 6]
+    assert table.update(pd.DataFrame({"u": odd, "U": odd})).counts.sum() == 24
+    for model in (rates, pooled):
+        assert list(model.update(odd, 10).successes) == [2, 4, 6]
+    assert list(events.update(odd).events) == [2, 4, 6]
+    assert list(normal.update(samples).moments.rows) == [4, 4, 4]
+    assert list(rates.with_prior((odd, odd)).prior.a) == [1, 2, 3]
+    assert rates.predictive(odd).mean() == pytest.approx([2 / 12, 6 / 12, 1])
+    assert events.predictive(odd).mean() == pytest.approx([2, 6, 12])
+    with pytest.raises(bp.BayesPPLError, match="letter case"):
+        normal.update({"TOTAL": [1, 2]})
 
 
 def test_meant_labels_last():
