@@ -17,7 +17,7 @@ from bayesppl.core.errors import TooLarge
 from bayesppl.core.inputs import Array
 from bayesppl.core.law import Law, Marginal
 from bayesppl.core.parts import Draws
-from bayesppl.core.reference import Reference
+from bayesppl.core.reference import EXACT_DRAWS, Reference
 from bayesppl.validation import checks
 from bayesppl.validation.ledger import Ledger, chunks, flat
 
@@ -26,6 +26,7 @@ MOST_WITH_SPREADS = 512  # elements, up to which their being central or extreme 
 MOST_REGRESSED = 128
 MOST_LARGER_SETS = 2000  # of three events or more, counted without their last
 MOST_DRAWS = 8000  # more add little, since the exact draws are noisy too
+MOST_EXACT_VALUES = 2**23  # so thousands of elements get fewer exact draws
 MOST_SUSPECTS = 24
 LEAST_EVENT_ESS = 100
 BLUR = 0.01  # in sds, so that rounding never shows where one element is a function of others
@@ -96,29 +97,32 @@ def _spread_over(count: int, most: int) -> Array:
 def _paired(
     reference: Reference, laws: Mapping[str, Marginal], draws: Draws, places: dict[str, list[int]]
 ) -> Paired:
-    batches = [
-        {name: batch[name].reshape(len(batch[name]), -1).T[at] for name, at in places.items()}
-        for batch in reference.exact_draws()
-    ]
-    pieces = []
+    labels = [np.array(laws[n].names(n), dtype=object)[at] for n, at in places.items()]
+    count, (chains, length) = sum(map(len, labels)), next(iter(draws.values())).shape[:2]
+    thin = max(min(chains * length // MOST_DRAWS, length // 100), 1)
+    sampled = np.empty((count, chains, len(range(0, length, thin))))
+    exact, filled = np.empty((count, min(MOST_EXACT_VALUES // count, EXACT_DRAWS))), 0
+    for batch in reference.exact_draws():
+        own = np.hstack([batch[n].reshape(len(batch[n]), -1)[:, at] for n, at in places.items()])
+        room = exact[:, filled : filled + len(own)]
+        room[:] = own[: room.shape[1]].T
+        if (filled := filled + len(own)) >= exact.shape[1]:
+            break
+
+    start = 0
     for name, at in places.items():
-        law, (chains, length) = laws[name], draws[name].shape[:2]
-        thin = max(min(chains * length // MOST_DRAWS, length // 100), 1)
-        sampled = flat(draws[name][:, ::thin])[at]
-        exact = np.hstack([batch.pop(name) for batch in batches])
+        law, x, rows = laws[name], draws[name], slice(start, start := start + len(at))
+        sampled[rows] = flat(x[:, ::thin])[at]
         if isinstance(law, Law):
             # Within a few floats of a bound, each sampler rounds in its own way.
-            kind = np.finfo(sampled.dtype if sampled.dtype.kind == "f" else float)
+            margin = 64 * float(np.finfo(x.dtype if x.dtype.kind == "f" else float).eps)
             low, high = (
-                end + inwards * max(64 * float(kind.eps) * abs(end), 1e-30)
-                if np.isfinite(end)
-                else end
+                end + inwards * max(margin * abs(end), 1e-30) if np.isfinite(end) else end
                 for end, inwards in zip(law.support, (1, -1), strict=True)
             )
-            exact = exact.clip(low, high).astype(kind.dtype)
-            sampled = sampled.clip(low, high)
-        pieces.append(Paired(np.array(law.names(name), dtype=object)[at], sampled, exact))
-    return Paired.join(pieces)
+            for values in (sampled[rows], exact[rows]):
+                values.clip(low, high, out=values)
+    return Paired(np.concatenate(labels), sampled, exact)
 
 
 def _between(values: Paired, lower: float, upper: float) -> Paired:
