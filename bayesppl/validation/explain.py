@@ -19,6 +19,10 @@ _STATISTICS = {
 def explain(rows: pd.DataFrame, hdi_prob: float) -> list[str]:
     """A sentence for each quantity that does not agree, in the order of the rows."""
     failing = rows[(rows["outcome"] != "agree") & ~rows["statistic"].isin(["hdi_low", "hdi_high"])]
+    # A wrong marginal also shifts the patterns that it takes part in, which then say nothing new.
+    patterns = (failing["statistic"] == "dependence") & (failing["detail"] != "")
+    if (failing["outcome"][~patterns] == "disagree").any():
+        failing = failing[~patterns]
     sentences = []
     for _, own in failing.groupby("quantity", sort=False):
         worst = own[own["outcome"] == own["outcome"].iloc[0]]
