@@ -141,13 +141,13 @@ def test_a_narrow_cluster_among_outliers_under_a_vague_prior():
     assert bp.exact(model)["mu"].median() == pytest.approx(y.mean(), abs=1e-4)
 
 
-@pytest.mark.parametrize(("centre", "unit"), [(1.7e9, 60), (1.7e12, 6e4), (5, 1e-8)])
+@pytest.mark.parametrize(("centre", "unit"), [(1.7e9, 5), (1.7e12, 5e3), (5, 1e-8)])
 def test_a_location_far_larger_than_its_spread(centre, unit):
     with pm.Model() as model:
-        mu = pm.Normal("mu", centre, 10 * unit)
+        mu = pm.Normal("mu", centre, 120 * unit)
         pm.StudentT("y", 4, mu=mu, sigma=unit, observed=centre + unit * Y)
     z = np.linspace(-30, 30, 6001)
-    expected = on_grid(z, stats.norm.logpdf(z, 0, 10) + stats.t.logpdf(Y, 4, z[:, None]).sum(1))
+    expected = on_grid(z, stats.norm.logpdf(z, 0, 120) + stats.t.logpdf(Y, 4, z[:, None]).sum(1))
     law = bp.exact(model)["mu"]
     assert [(law.mean() - centre) / unit, law.std() / unit] == pytest.approx(expected, abs=1e-4)
 
