@@ -14,7 +14,9 @@ from scipy import integrate, special, stats
 import bayesppl as bp
 from bayesppl.ppl.graph import Reader
 from bayesppl.ppl.solving.density import Density
+from bayesppl.validation.diagnostics import ess
 from tests.ppl.grammar import random_recipe
+from tests.support import QUIET
 
 Y = np.array([1.2, -0.3, 0.8, 2.1, 0.4])
 
@@ -43,6 +45,20 @@ def test_a_random_model_is_solved_rightly_or_refused(seed):
         room = 1e-3 * fine[name][1] + 3 * np.abs(fine[name] - coarse[name]).max() + 1e-9
         found = [posterior[name].mean(), posterior[name].std()]
         assert found == pytest.approx(fine[name], abs=room), recipe
+
+
+@pytest.mark.filterwarnings("ignore:.*PyMC's own steps")
+@pytest.mark.parametrize("seed", range(4))  # few, since each is compiled
+def test_a_random_model_is_sampled_rightly_or_refused(seed):
+    recipe = random_recipe(np.random.default_rng(seed))
+    try:
+        draws = bp.sample(recipe.model(), chains=2, cores=1, **QUIET)["posterior"]
+    except bp.BayesPPLError:
+        return
+    for name, (mean, sd) in recipe.brute_force(400).items():
+        x = draws[name].values.astype(float)
+        room = 5 * sd / np.sqrt(ess(x[None])[0]) + 1e-9
+        assert x.mean() == pytest.approx(mean, abs=room), recipe
 
 
 def test_most_random_models_are_solved():
