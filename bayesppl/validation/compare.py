@@ -71,7 +71,8 @@ def _compare(reference: Reference, run: Run, settings: Settings, seen: Draws) ->
         for name, law in free.items()
         if not ledger.tested.issuperset((name, i) for i in range(law.size))
     ]
-    untested += [name for name in settings.var_names or () if name not in {*laws, *untested}]
+    accounted_for = {*laws, *untested}
+    untested += [name for name in settings.var_names or () if name not in accounted_for]
     doubts = [ledger.doubt] if ledger.doubt else []
     if untested:
         doubts.append(
@@ -181,7 +182,7 @@ def _select(
 def _judge(ledger: Ledger) -> tuple[pd.DataFrame, int]:
     """The rows with their outcomes, the worst quantity first; and the number of tests."""
     rows = ledger.columns()
-    tests = int(rows["tests"].sum()) + ledger.passed
+    tests = int(rows["tests"].sum()) + ledger.tests_without_rows
     threshold = ledger.alpha / max(tests, 1) / rows["dilution"]  # Bonferroni
     df = rows["ess"] / DRAWS_PER_DF
     # A low ESS is itself unsure, so it takes a gap twice as large to show an error.

@@ -77,13 +77,14 @@ def _resolved(law: Law, resolution: np.finfo) -> Array:
 
 def _check_tails(ledger: Ledger, labels: Array, law: Law, x: Array, u: Array) -> None:
     """Adds a row for each element with draws far beyond where its posterior has mass."""
-    ledger.passed += len(x)
+    ledger.tests_without_rows += len(x)
     for i in np.flatnonzero(checks.tails(x, u, law)[0] < ledger.alpha):
         own = law.take([i])
         (median,), scale = own.median(), own.std()[0]
         # A draw that was rounded onto a bound is no evidence, so each is given some benefit.
         pulled = x[[i]] + 0.01 * (median - x[[i]])
-        (bound,), (far,) = checks.tails(pulled, own.cdf(pulled) + 0 * u[[i]], own)
+        ranks = np.where(np.isnan(u[[i]]), np.nan, own.cdf(pulled))
+        (bound,), (far,) = checks.tails(pulled, ranks, own)
         worst = np.sort(x[i], axis=None)
         worst = worst[np.argsort(-np.abs(worst - median))[max(far, 1) // 2]]
         gap = f", {abs(worst - median) / scale:,.0f} sd" if np.isfinite(scale) else ", far"

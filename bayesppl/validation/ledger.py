@@ -37,7 +37,7 @@ class Ledger:
     unchecked: dict[str, str] = field(default_factory=dict)
     mixed: set[Element] = field(default_factory=set)
     tested: set[Element] = field(default_factory=set)
-    passed: int = 0  # tests that have a row only if they fail
+    tests_without_rows: int = 0  # those that get a row only if they fail
     note: str = ""  # how the draws were rearranged, if they were
     doubt: str = ""  # why no ESS can be trusted, if none can
 

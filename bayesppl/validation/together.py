@@ -111,7 +111,8 @@ def _paired(
 
     start = 0
     for name, at in places.items():
-        law, x, rows = laws[name], draws[name], slice(start, start := start + len(at))
+        law, x, rows = laws[name], draws[name], slice(start, start + len(at))
+        start = rows.stop
         sampled[rows] = flat(x[:, ::thin])[at]
         if isinstance(law, Law):
             # Within a few floats of a bound, each sampler rounds in its own way.

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +32,7 @@ NOTE = f"Deterministics are compared with {EXACT_DRAWS:,} exact draws, noise cou
 class ModelReference(Reference):
     reader: Reader = field(kw_only=True)
     changed: Collection[Any] = field(kw_only=True)  # data that the draws were not made with
+    terms: Sequence[Any] = field(kw_only=True)  # those that can show a draw to be impossible
     # Kept, since each draw of a variable that is summed out takes a solution of its own.
     batches: list[Draws] = field(kw_only=True, default_factory=list)
 
@@ -41,10 +41,11 @@ class ModelReference(Reference):
         cls, reader: Reader, changed: Collection[Any] = (), hints: Draws | None = None
     ) -> "ModelReference":
         posterior = solve(reader, hints or {})
-        used = set().union(*map(reader.used_by, _terms_of(reader, _inexact(posterior))))
+        terms = _terms_of(reader, _inexact(posterior))
+        used = set().union(*map(reader.used_by, terms))
         watched = layouts(reader, [rv for rv in reader.model.free_RVs if rv in used])
         return cls(
-            posterior, watched=watched, reader=reader, changed=changed
+            posterior, watched=watched, reader=reader, changed=changed, terms=terms
         )._with_deterministics()
 
     def exact_draws(self) -> Iterator[Draws]:
@@ -105,15 +106,11 @@ class ModelReference(Reference):
             elif rv.name in self.posterior.unsolved:  # the others' distributions tell of it
                 kind = "not whole numbers" if whole else "NaN or infinite"
                 found[rv.name] = f"{strays.sum():,} draws, such as {x[strays][0]}, are {kind}"
-        terms = [term for term in self._terms if self.reader.used_by(term) <= values.keys()]
+        terms = [term for term in self.terms if self.reader.used_by(term) <= values.keys()]
         with suppress(Unreadable):  # then nothing more can be told
             found |= self._spoilt_deterministics(draws, values)
             found |= self._ruled_out(terms, values) if terms else {}
         return found
-
-    @cached_property
-    def _terms(self) -> list[Any]:
-        return _terms_of(self.reader, _inexact(self.posterior))
 
     def _spoilt_deterministics(self, draws: Draws, values: dict[Any, Array]) -> dict[str, str]:
         """Those that have no other check, and are NaN where their variables give a number."""
