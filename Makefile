@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-SMOKE = tests/test_cli.py tests/test_reporting.py tests/families/test_contract.py \
-	tests/io/test_tables.py tests/io/test_tallying.py \
+SMOKE = tests/test_cli.py tests/test_reporting.py tests/test_contract.py \
+	tests/tables/test_files.py tests/tables/test_counting.py \
 	-k "not mcmc_agrees and (coin or not reading_the_pymc_model)"
 
 .PHONY: demo test test-lowest lint notebooks

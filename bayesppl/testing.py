@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bayesppl.validation.result import Validation
+    from bayesppl.verdict.result import Validation
 
 
 def assert_agrees(model: Any, idata: Any = None, **options: Any) -> "Validation":
@@ -12,8 +12,8 @@ def assert_agrees(model: Any, idata: Any = None, **options: Any) -> "Validation"
     `model` is one of ours, a `pm.Model`, or a finished `Validation`. The other arguments are those
     of `validate`, but the seed is fixed by default, so that a test repeats.
     """
-    from bayesppl.families.user_model import validate
-    from bayesppl.validation.result import Validation
+    from bayesppl.families.user_model.verbs import validate
+    from bayesppl.verdict.result import Validation
 
     __tracebackhide__ = True  # pytest points at the caller
     if isinstance(model, Validation):

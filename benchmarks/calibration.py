@@ -39,7 +39,9 @@ def interleaved(rng):
 
 
 POOLED = bp.HierarchicalBetaBinomial([1, 4, 2, 9, 3], [10, 12, 9, 15, 11])
-HEAVY = bp.GaussianNB().fit([[0.0], [1.0], [3.0]], [0, 1, 1])  # Student-t laws of 3 and 4 df
+HEAVY = bp.GaussianNB().fit(
+    [[0.0], [1.0], [3.0]], [0, 1, 1]
+)  # Student-t distributions of 3 and 4 df
 ASIA = bp.examples.asia().given(dysp="yes")
 CORRECT = [
     ("1 rate, autocorrelation −0.3", rates(1, [-0.3]), 1000),

@@ -1,4 +1,4 @@
-"""Simulated chains of known law, and planted bugs. The tests run a few of them too."""
+"""Simulated chains of known distribution, and planted bugs. The tests run a few of them too."""
 
 from dataclasses import replace
 

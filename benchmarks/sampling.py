@@ -16,7 +16,7 @@ import pymc as pm
 from scipy.stats import gmean
 
 import bayesppl as bp
-from bayesppl.validation.diagnostics import ess
+from bayesppl.verdict.diagnostics import ess
 from benchmarks.timing import duration, fresh_process, megabytes, peak_memory, ratio, show, timed
 from tests.support import NETWORKS, QUIET, binary, corpus_case, grid_net
 

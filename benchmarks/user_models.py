@@ -14,8 +14,8 @@ import bayesppl as bp
 from benchmarks.timing import duration, megabytes, peak_memory, ratio, show, timed
 from models.bioassay import build as bioassay
 from models.eight_schools import build as eight_schools
-from tests.ppl.test_solving import posteriordb_model
 from tests.support import QUIET, corpus_case
+from tests.user_model.test_solving import posteriordb_model
 
 
 def models(corpus):

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 import bayesppl as bp
-from bayesppl.core.stacks import arviz
+from bayesppl.core.arviz_versions import arviz
 from benchmarks.timing import duration, fresh_process, megabytes, peak_memory, ratio, show, timed
 
 

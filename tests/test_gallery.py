@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import bayesppl as bp
-from bayesppl.core.stacks import container
+from bayesppl.core.arviz_versions import container
 from benchmarks.chains import exact_chains
 from tests.test_cli import run
 

@@ -62,7 +62,7 @@ def validate(
 
 
 def _built(file: Path) -> Any:
-    import bayesppl.ppl  # noqa: F401  (before the file imports PyMC, to keep that quiet)
+    import bayesppl.pymc_graph  # noqa: F401  (before the file imports PyMC, to keep that quiet)
 
     sys.path.insert(0, str(file.resolve().parent))  # as Python does for a script
     try:

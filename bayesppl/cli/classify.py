@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def _kinds(rows: "pd.DataFrame", chosen: dict[str, str]) -> dict[str, str]:
     """The kind of each column that is used."""
-    from bayesppl.io.columns import (
+    from bayesppl.tables.columns import (
         ROW_NUMBERS,
         UnclearKind,
         kind_of,
@@ -50,7 +50,7 @@ def _kinds(rows: "pd.DataFrame", chosen: dict[str, str]) -> dict[str, str]:
 
 def _warn_of_missing_marks(column: "pd.Series") -> None:
     """R writes a missing label as NA, which is also North America."""
-    from bayesppl.io.columns import without_missing_marks
+    from bayesppl.tables.columns import without_missing_marks
 
     marks = column[without_missing_marks(column).isna()].dropna()
     if len(marks):
@@ -90,11 +90,12 @@ def classify(
     """
     import pandas as pd
 
-    from bayesppl.display.numbers import chance, listing
-    from bayesppl.display.tables import Table
-    from bayesppl.io.columns import convert, without_missing_marks
-    from bayesppl.io.group_labels import check_labels, labels_as_given
-    from bayesppl.io.tables import is_parquet, open_table, trimmed
+    from bayesppl.core.text import listing
+    from bayesppl.presentation.numbers import chance
+    from bayesppl.presentation.tables import TextTable
+    from bayesppl.tables.columns import convert, without_missing_marks
+    from bayesppl.tables.files import is_parquet, open_table, trimmed
+    from bayesppl.tables.group_labels import check_labels, labels_as_given
 
     output, chosen = (
         Output([train, predict], validate, report, csv, as_json, seed),
@@ -148,7 +149,7 @@ def classify(
     ]
     used = listing((f"{name} ({own})" for name, own in kinds.items()), 40)
     notes = [f"Learned from {len(x):,} rows: {used}."]
-    result = Table(
+    result = TextTable(
         f"{target}, by the {estimate} estimate", list(frame), shown, notes, len(frame) - len(shown)
     )
 

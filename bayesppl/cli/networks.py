@@ -32,14 +32,14 @@ def query(
     """
     import pandas as pd
 
-    from bayesppl.reporting.content import network_content, states_table
+    from bayesppl.families.networks.content import states_table
 
     output = Output([network], validate, report, csv, as_json, seed)
     case = bp.read_network(network).do(pairs(do, "--do")).given(pairs(given, "--given"))
     posterior = case.exact()
-    laws = {name: posterior[name] for name in target} if target else dict(posterior.items())
-    laws = {name: law for name, law in laws.items() if target or name not in case.evidence}
-    rows = [(name, *pair) for name, law in laws.items() for pair in law.to_dict().items()]
+    dists = {name: posterior[name] for name in target} if target else dict(posterior.items())
+    dists = {name: dist for name, dist in dists.items() if target or name not in case.evidence}
+    rows = [(name, *pair) for name, dist in dists.items() for pair in dist.to_dict().items()]
     frame = pd.DataFrame(rows, columns=["node", "state", "probability"])
     frame.attrs = {
         "evidence": case.evidence,
@@ -47,5 +47,5 @@ def query(
         "log_evidence": posterior.log_evidence,
         "method": posterior.method,
     }
-    text = states_table(laws, posterior).text()
-    output.finish(case, frame, text, lambda: network_content(case, 0.95, tuple(laws)))
+    text = states_table(dists, posterior).text()
+    output.finish(case, frame, text, lambda: case.report_content(0.95, tuple(dists)))

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.io.files import same_file
+from bayesppl.core.files import same_file
 
 EXIT_CODES = {"agree": 0, "disagree": 1, "inconclusive": 3}
 BAD_INPUT, FAULT = 2, 4
@@ -59,7 +59,7 @@ def check_outputs(inputs: Sequence[Path], report: Path | None, csv: Path | None 
     if report and csv and same_file(report, csv):
         raise BayesPPLError(f"--csv and --report both name {csv}, so one would be overwritten.")
     if report:
-        from bayesppl.reporting.pages import template_for
+        from bayesppl.presentation.pages import template_for
 
         template_for(report)
 
@@ -83,12 +83,12 @@ class Output:
         if not self.as_json:
             typer.echo(text)
         if self.csv:
-            from bayesppl.io.tables import write_csv
+            from bayesppl.tables.files import write_csv
 
             write_csv(frame, self.csv)
         check = model.validate(random_seed=self.seed, **checking) if self.validate else None
         if self.report:
-            from bayesppl.reporting.pages import write_page
+            from bayesppl.presentation.pages import write_page
 
             write_page(content(), check, self.report)
         if self.as_json:

@@ -9,7 +9,7 @@ import bayesppl as bp
 from bayesppl.cli.output import Csv, Hdi, Json, Output, Report, Seed, Validate
 
 if TYPE_CHECKING:
-    from bayesppl.io.outcomes import Outcomes, Tally
+    from bayesppl.tables.outcomes import OutcomeCounts, Outcomes
 
 MOST_PRINTED = 200
 
@@ -36,10 +36,10 @@ Prior = Annotated[
 ]
 
 
-def _tally(file: Path, keys: list[str], outcomes: "Outcomes", encoding: str) -> "Tally":
+def _tally(file: Path, keys: list[str], outcomes: "Outcomes", encoding: str) -> "OutcomeCounts":
     """Without keys, each row of counts is a group."""
-    from bayesppl.io.tables import open_counted, open_table
-    from bayesppl.io.tallying import tally, tally_each_row
+    from bayesppl.tables.counting import tally, tally_each_row
+    from bayesppl.tables.files import open_counted, open_table
 
     columns = [*keys, *outcomes.columns]
     if not keys and outcomes.outcome is None:
@@ -50,9 +50,7 @@ def _tally(file: Path, keys: list[str], outcomes: "Outcomes", encoding: str) -> 
 
 
 def content_with(model: Any, hdi: float, **facts: str) -> Any:
-    from bayesppl.reporting.content import content
-
-    found = content(model, hdi)
+    found = model.report_content(hdi)
     found.facts |= facts
     return found
 
@@ -86,9 +84,9 @@ def rates(
 
     Example: bayesppl rates wards.csv --successes deaths --trials operations --by ward --pool
     """
-    from bayesppl.io.frames import ordered
-    from bayesppl.io.group_labels import labels_as_given
-    from bayesppl.io.outcomes import Outcomes
+    from bayesppl.tables.frames import ordered
+    from bayesppl.tables.group_labels import labels_as_given
+    from bayesppl.tables.outcomes import Outcomes
 
     output = Output([file], validate, report, csv, as_json, seed)
     outcomes = Outcomes(outcome, successes, trials, success)
@@ -115,7 +113,10 @@ def rates(
     frame.insert(0, "group", [key[0] if key else "all" for key in groups])
     frame.insert(1, "successes", model.successes.astype(int))
     frame.insert(2, "trials", model.trials.astype(int))
-    frame.attrs = summary.attrs | {"rows_used": found.rows_used, "rows_left_out": found.rows_blank}
+    frame.attrs = summary.attrs | {
+        "rows_used": found.rows_used,
+        "rows_left_out": found.rows_left_out,
+    }
     text = f"{posterior.as_table(MOST_PRINTED, hdi).text()}\n{found.describe()}."
     output.finish(
         model, frame, text, lambda: content_with(model, hdi, Rows=found.describe()), hdi_prob=hdi
@@ -152,8 +153,8 @@ def compare(
 
     Example: bayesppl compare test.csv --arm version --outcome retained --report test.html
     """
-    from bayesppl.io.group_labels import labels_as_given
-    from bayesppl.io.outcomes import Outcomes
+    from bayesppl.tables.group_labels import labels_as_given
+    from bayesppl.tables.outcomes import Outcomes
 
     output = Output([file], validate, report, csv, as_json, seed)
     keys, outcomes = [by, arm] if by else [arm], Outcomes(outcome, successes, trials, success)

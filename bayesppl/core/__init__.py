@@ -1,1 +1,1 @@
-"""Laws, posteriors, networks as frozen data, and errors."""
+"""What every layer uses: errors, checks on input, limits, files and the compiling of kernels."""

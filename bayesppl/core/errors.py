@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-from bayesppl.display.numbers import listing
+from bayesppl.core.text import listing
 
 
 class BayesPPLError(ValueError):

@@ -1,7 +1,7 @@
 """The limit on what one call may return."""
 
 from bayesppl.core.errors import TooLarge
-from bayesppl.display.numbers import size
+from bayesppl.core.text import size
 
 MOST_BYTES = 2**33
 

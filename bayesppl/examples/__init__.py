@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesppl.core.network import Node
-from bayesppl.families.nets.net import BayesNet
-from bayesppl.families.rates import BetaBinomial
+from bayesppl.families.conjugate.beta_binomial import BetaBinomial
+from bayesppl.families.networks.net import BayesNet
+from bayesppl.families.networks.network import Node
 
 if TYPE_CHECKING:
     from bayesppl.families.naive_bayes.presets import MultinomialNB

@@ -1,1 +1,1 @@
-"""The models that users hold."""
+"""The models that users hold: a folder for each subject."""

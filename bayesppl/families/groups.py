@@ -7,8 +7,9 @@ import numpy as np
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, as_finite, as_numbers, as_positive, frozen
-from bayesppl.display.numbers import listing, number
-from bayesppl.io.group_labels import check_spelling, check_totals, says_total, summands
+from bayesppl.core.text import listing
+from bayesppl.presentation.numbers import number
+from bayesppl.tables.group_labels import check_spelling, check_totals, says_total, summands
 
 Labels = tuple[Hashable, ...]
 _PRIOR = "the prior's"
@@ -115,7 +116,7 @@ def widened(values: Array, coords: Coords, fill: Any = 0.0) -> Array:
 
 
 def prior_parts(prior: Any, names: tuple[str, ...]) -> dict[str, Any]:
-    """The numbers of a prior, from a tuple or from a law of the same family."""
+    """The numbers of a prior, from a tuple or from a distribution of the same family."""
     if getattr(prior, "parameters", None) == names:
         values = [getattr(prior, name) for name in prior.parameters]
         if labels := prior.coords.get("group"):

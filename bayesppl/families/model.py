@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Seed, as_seed
-from bayesppl.core.posterior import Posterior
-from bayesppl.core.reference import Reference
+from bayesppl.distributions.posterior import Posterior
+from bayesppl.presentation.content import Content
+from bayesppl.storage.state import Storable
+from bayesppl.verdict.reference import Reference
 
 if TYPE_CHECKING:
-    from bayesppl.validation.result import Validation
+    from bayesppl.verdict.result import Validation
 
 ALPHA = 1e-3
 TARGET_ESS = 1000
@@ -17,7 +19,7 @@ MOST_DRAWS = 64_000  # in a chain, when validate lengthens its own run
 MOST_VALUES = 2**27  # over all chains and quantities, likewise
 
 
-class Model:
+class Model(Storable):
     """A family supplies `exact` and `to_pymc`; `sample` and `validate` follow from them."""
 
     _owns_pymc_model = True
@@ -48,8 +50,8 @@ class Model:
         `sampler="auto"` is NUTS for continuous variables and blocked Gibbs for discrete ones, whose
         blocks hold at most `budget` table entries. `sampler="pymc"` keeps PyMC's own steps.
         """
-        from bayesppl.ppl.options import Options
-        from bayesppl.ppl.sampling import sample_model
+        from bayesppl.mcmc.options import Options
+        from bayesppl.mcmc.sampling import sample_model
 
         seed = as_seed(random_seed)
         options = Options(seed, draws, chains, tune, cores, progressbar, target_accept, budget)
@@ -73,6 +75,13 @@ class Model:
         """
         return self._validate(self._reference(), idata, alpha, hdi_prob, var_names, **sampling)
 
+    def report_content(self, prob: float) -> Content:
+        """What `report` says about it."""
+        content = self.exact().report_content(prob)
+        content.title = type(self).__name__
+        content.facts["Data"] = repr(self).splitlines()[0]
+        return content
+
     def _reference(self) -> Posterior | Reference:
         """The exact posterior, with any derived quantities that are worth checking too."""
         return self.exact()
@@ -86,8 +95,8 @@ class Model:
         var_names: Sequence[str] | None = None,
         **sampling: Any,
     ) -> "Validation":
-        from bayesppl.validation.compare import Settings, compare
-        from bayesppl.validation.draws import Run
+        from bayesppl.verdict.compare import Settings, compare
+        from bayesppl.verdict.draws import Run
 
         reference = exact if isinstance(exact, Reference) else Reference(exact)
         settings = Settings.of(alpha, hdi_prob, var_names)
@@ -97,7 +106,9 @@ class Model:
                 raise BayesPPLError(f"{', '.join(sampling)} would go unused: the draws are given.")
             return compare(reference, Run.of(idata), settings)
 
-        values = sum(law.size for _, law in reference.posterior.items()) * sampling.get("chains", 4)
+        values = sum(dist.size for _, dist in reference.posterior.items()) * sampling.get(
+            "chains", 4
+        )
         longest = sampling.get("draws") or min(MOST_DRAWS, MOST_VALUES // max(values, 1))
         draws = sampling.pop("draws", 1000)
         target = max(TARGET_ESS, 40 / (1 - hdi_prob))

@@ -7,17 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayesppl.analytic.conjugacy.dirichlet import DirichletUpdate
 from bayesppl.core.inputs import Array, Coords, storable
-from bayesppl.core.law import spellings_of, state_position
-from bayesppl.core.parts import Draws, Part
-from bayesppl.display.numbers import listing
-from bayesppl.engines import tallies
-from bayesppl.engines.conjugate import DirichletUpdate
+from bayesppl.core.text import listing
+from bayesppl.distributions.base import spellings_of, state_position
+from bayesppl.distributions.parts import Draws, Part
+from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings, check_size
 from bayesppl.families.naive_bayes.notices import warn, warn_idle
-from bayesppl.io.columns import is_missing_mark
-from bayesppl.io.frames import ordered, recode
+from bayesppl.tables.columns import is_missing_mark
+from bayesppl.tables.frames import ordered, recode
 
 MOST_CODES = 2**20  # larger numbers are labels, not codes from 0
 
@@ -92,7 +92,7 @@ def _codes(x: Features, columns: Columns) -> Array | None:
     if x.is_frame and any(dtype.kind not in "iuf" for dtype in x.data.dtypes[list(columns)]):
         return None
     codes = x.dense(columns, least=0)
-    blocks = tallies.row_blocks(codes) if codes.dtype.kind == "f" else ()
+    blocks = kernels.row_blocks(codes) if codes.dtype.kind == "f" else ()
     return None if any(np.any(block > np.floor(block)) for _, block in blocks) else codes
 
 
@@ -121,8 +121,8 @@ class Categorical(Likelihood):
                 codes[:, j] = recode(found, map(position.get, labels))
         offsets = _offsets(levels)
         counts = np.zeros(rows.check_size(offsets[-1]))
-        for some, block in tallies.row_blocks(codes):
-            tallies.sum_categories(block, offsets, rows.y[some], rows.weights[some], counts)
+        for some, block in kernels.row_blocks(codes):
+            kernels.sum_categories(block, offsets, rows.y[some], rows.weights[some], counts)
         return cls(
             columns,
             rows.classes,
@@ -165,8 +165,8 @@ class Categorical(Likelihood):
     def read(self, x: Features) -> Array:
         if self._numbered and (codes := _codes(x, self.columns)) is not None:
             sizes, excess = np.diff(self._table[0]), np.zeros(len(self.columns), dtype=np.int64)
-            for some, block in tallies.row_blocks(codes):
-                tallies.sum_unknown(block, sizes, excess)
+            for some, block in kernels.row_blocks(codes):
+                kernels.sum_unknown(block, sizes, excess)
                 if excess.max() <= some.stop - len(codes):  # the rows left cannot tip it
                     break
             for j in np.flatnonzero(excess > 0):
@@ -187,8 +187,8 @@ class Categorical(Likelihood):
         return _offsets(self.levels), np.ascontiguousarray(np.hstack(self.log_prob).T)
 
     def add_scores(self, x: Array, predictive: bool, scores: Array) -> None:
-        for some, block in tallies.row_blocks(x):
-            tallies.add_categories(block, *self._table, scores[some])
+        for some, block in kernels.row_blocks(x):
+            kernels.add_categories(block, *self._table, scores[some])
 
     def terms(self, x: Array, predictive: bool) -> tuple[list[Hashable], Array]:
         offsets, table = self._table
@@ -216,10 +216,10 @@ class Categorical(Likelihood):
         ]
 
     def add_to_pymc(self, taken: Container[str]) -> None:
-        from bayesppl.ppl import builders
+        from bayesppl.pymc_graph.building import add_multinomial
 
         for _, name, counts, coords in self._variables():
-            builders.add_multinomial(name, self._proper_alpha, counts, coords, taken)
+            add_multinomial(name, self._proper_alpha, counts, coords, taken)
 
     @property
     def names_from_columns(self) -> list[str]:

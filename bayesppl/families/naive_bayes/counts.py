@@ -8,12 +8,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from bayesppl.analytic.conjugacy.beta import BetaUpdate
+from bayesppl.analytic.conjugacy.dirichlet import DirichletUpdate
+from bayesppl.analytic.conjugacy.gamma import GammaUpdate
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, storable
-from bayesppl.core.parts import Draws, Part
-from bayesppl.core.stirling import log_rising
-from bayesppl.engines import tallies
-from bayesppl.engines.conjugate import DirichletUpdate, beta_update, gamma_update
+from bayesppl.distributions.parts import Draws, Part
+from bayesppl.distributions.stirling import log_rising
+from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.categorical import merge_labelled
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
@@ -44,8 +46,8 @@ class Linear(Likelihood):
     def _tally(cls, values: Any, rows: Labelled, settings: Settings) -> tuple[Array, Array]:
         sums, blanks = (np.zeros(rows.check_size(values.shape[1])) for _ in range(2))
         threshold = cls._threshold(settings)
-        for some, entries in tallies.entries(values):
-            tallies.sum_counts(*entries, threshold, rows.y[some], rows.weights[some], sums, blanks)
+        for some, entries in kernels.entries(values):
+            kernels.sum_counts(*entries, threshold, rows.y[some], rows.weights[some], sums, blanks)
         if not blanks.any():
             return sums, np.broadcast_to(rows.totals[:, None], sums.shape)
         return sums, np.maximum(rows.totals[:, None] - blanks, 0)
@@ -93,11 +95,11 @@ class Linear(Likelihood):
         if base is not None:
             scores += base
         if not isinstance(x, np.ndarray):
-            tallies.add_linear(x.data, x.indices, x.indptr, threshold, slopes, scores)
+            kernels.add_linear(x.data, x.indices, x.indptr, threshold, slopes, scores)
             if if_blank is not None and np.isnan(x.data.sum()):
-                tallies.add_linear(np.isnan(x.data), x.indices, x.indptr, None, if_blank, scores)
+                kernels.add_linear(np.isnan(x.data), x.indices, x.indptr, None, if_blank, scores)
             return
-        for some, block in tallies.row_blocks(x):
+        for some, block in kernels.row_blocks(x):
             amounts, blank = self._amounts(block)
             scores[some] += amounts @ slopes
             if blank is not None and if_blank is not None:
@@ -197,13 +199,13 @@ class Bernoulli(Linear):
 
     def parts(self) -> list[Part]:
         alpha, counts = self._proper_alpha, (self.sums, self._absences)
-        return [beta_update("presence", alpha, alpha, *counts, self._coords(), counted=True)]
+        return [BetaUpdate("presence", (alpha, alpha), counts, self._coords(), counted=True)]
 
     def add_to_pymc(self, taken: Container[str]) -> None:
-        from bayesppl.ppl import builders
+        from bayesppl.families.conjugate.builder import add_binomial
 
         prior = (self._proper_alpha, self._proper_alpha)
-        builders.add_binomial("presence", prior, self.sums, self.rows, self._coords())
+        add_binomial("presence", prior, self.sums, self.rows, self._coords())
 
     def prior(self) -> str:
         return f"Beta({self._alpha_text}, {self._alpha_text}) on Bernoulli columns"
@@ -211,7 +213,7 @@ class Bernoulli(Linear):
 
 @dataclass(frozen=True, eq=False)
 class Counted(Linear):
-    """A kind whose predictive law holds Γ(shape + count) / Γ(shape) for each feature."""
+    """A kind whose predictive distribution holds Γ(shape + count) / Γ(shape) for each feature."""
 
     @property
     def shape(self) -> Array:
@@ -223,8 +225,8 @@ class Counted(Linear):
 
     def _add_rising(self, x: Any, scores: Array) -> Array:
         """Returns each row's total count."""
-        parts = tallies.entries(x)
-        return np.concatenate([tallies.add_rising(*e, *self._rising, scores[r]) for r, e in parts])
+        parts = kernels.entries(x)
+        return np.concatenate([kernels.add_rising(*e, *self._rising, scores[r]) for r, e in parts])
 
     def _gamma_terms(self, amounts: Array) -> Any:
         return log_rising(self.shape, amounts)
@@ -266,12 +268,12 @@ class Poisson(Counted):
 
     def parts(self) -> list[Part]:
         counts = self.sums, self.rows
-        return [gamma_update("rate", *self._prior, *counts, self._coords(), counted=True)]
+        return [GammaUpdate("rate", self._prior, counts, self._coords(), counted=True)]
 
     def add_to_pymc(self, taken: Container[str]) -> None:
-        from bayesppl.ppl import builders
+        from bayesppl.families.conjugate.builder import add_poisson
 
-        builders.add_poisson("rate", self._prior, self.sums, self.rows, self._coords())
+        add_poisson("rate", self._prior, self.sums, self.rows, self._coords())
 
     def prior(self) -> str:
         return f"Gamma of shape {self._alpha_text} about the column's mean on Poisson columns"
@@ -314,7 +316,7 @@ class Multinomial(Counted):
         lengths = self._add_rising(x, scores)
         starts = np.arange(len(lengths) + 1)
         fall = np.zeros(scores.shape)
-        tallies.add_rising(lengths, None, starts, *self._rising_total, fall)
+        kernels.add_rising(lengths, None, starts, *self._rising_total, fall)
         scores -= fall
 
     @cached_property
@@ -335,9 +337,9 @@ class Multinomial(Counted):
         return [DirichletUpdate(self._name, alpha, self.sums, self._axes, counted=True)]
 
     def add_to_pymc(self, taken: Container[str]) -> None:
-        from bayesppl.ppl import builders
+        from bayesppl.pymc_graph.building import add_multinomial
 
-        builders.add_multinomial(self._name, self._proper_alpha, self.sums, self._axes, taken)
+        add_multinomial(self._name, self._proper_alpha, self.sums, self._axes, taken)
 
     def prior(self) -> str:
         return f"Dirichlet({self._alpha_text}) on {self.kind} columns"

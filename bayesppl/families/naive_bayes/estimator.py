@@ -11,22 +11,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import (
-    Array,
-    Seed,
-    as_finite,
-    as_seed,
-    as_share,
-    as_size,
-    as_weights,
-)
+from bayesppl.core.inputs import Array, Seed, as_finite, as_seed, as_share, as_size, as_weights
 from bayesppl.core.memory import check_memory
-from bayesppl.core.posterior import Posterior
-from bayesppl.display.numbers import level, listing
-from bayesppl.display.tables import plain_text
-from bayesppl.engines import tallies
+from bayesppl.core.text import listing
+from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.groups import normal_prior
 from bayesppl.families.model import Model
+from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.attributes import FittedAttributes
 from bayesppl.families.naive_bayes.categorical import Categorical
 from bayesppl.families.naive_bayes.features import Columns, Features
@@ -40,11 +31,14 @@ from bayesppl.families.naive_bayes.uncertainty import (
     with_class_odds,
 )
 from bayesppl.families.naive_bayes.words import Tokenizer
-from bayesppl.io.frames import ordered
-from bayesppl.io.partitions import fold, is_dask, stand_in
+from bayesppl.presentation.content import Content
+from bayesppl.presentation.numbers import level
+from bayesppl.presentation.tables import plain_text
+from bayesppl.tables.dask_partitions import fold, is_dask, stand_in
+from bayesppl.tables.frames import ordered
 
 if TYPE_CHECKING:
-    from bayesppl.validation.result import Validation
+    from bayesppl.verdict.result import Validation
 
 KIND_ROWS = 1000  # of a Dask frame, from which its columns' kinds are decided
 
@@ -304,6 +298,13 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
             return super().validate(idata, **options)
         return self._validate(with_class_odds(self._fitted, self._features(rows)), idata, **options)
 
+    def report_content(self, prob: float) -> Content:
+        """What `report` says about it."""
+        content, counts = super().report_content(prob), self.class_count_
+        classes = listing(f"{n:,.15g} {c}" for c, n in zip(self.classes_, counts, strict=True))
+        content.facts["Data"] = f"{counts.sum():,.15g} rows: {classes}"
+        return content
+
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         text = super().__repr__(N_CHAR_MAX)
         if not self.__sklearn_is_fitted__() or isinstance(self.features, str):
@@ -321,13 +322,13 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
 
 
 def _subtract_best(scores: Array, first_row: int) -> None:
-    if (row := tallies.subtract_best(scores)) >= 0:
+    if (row := kernels.subtract_best(scores)) >= 0:
         raise BayesPPLError(f"Row {first_row + row} is too far from every class to be scored.")
 
 
 def _to_probabilities(scores: Array, first_row: int) -> None:
     _subtract_best(scores, first_row)
-    tallies.normalise_rows(np.exp(scores, out=scores))
+    kernels.normalise_rows(np.exp(scores, out=scores))
 
 
 def _to_log_probabilities(scores: Array, first_row: int) -> None:

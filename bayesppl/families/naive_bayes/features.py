@@ -14,9 +14,9 @@ from sklearn.utils import check_array
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
-from bayesppl.display.numbers import listing
+from bayesppl.core.text import listing
 from bayesppl.families.naive_bayes.notices import warn
-from bayesppl.io.columns import (
+from bayesppl.tables.columns import (
     ROW_NUMBERS,
     Distinct,
     UnclearKind,
@@ -28,7 +28,7 @@ from bayesppl.io.columns import (
     stray_mark,
     without_missing_marks,
 )
-from bayesppl.io.frames import as_frame
+from bayesppl.tables.frames import as_frame
 
 Columns = Sequence[Hashable]
 

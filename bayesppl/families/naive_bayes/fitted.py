@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from bayesppl.analytic.conjugacy.dirichlet import DirichletUpdate
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, as_weights
-from bayesppl.core.parts import Draws
-from bayesppl.core.posterior import Posterior
-from bayesppl.engines.conjugate import DirichletUpdate
+from bayesppl.distributions.parts import Draws
+from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.naive_bayes.categorical import Categorical
 from bayesppl.families.naive_bayes.counts import Bernoulli, Multinomial, Poisson, Text
 from bayesppl.families.naive_bayes.features import Columns, Features
@@ -204,12 +204,12 @@ class Fitted:
         return Posterior(tuple(parts), "; ".join(priors))
 
     def to_pymc(self) -> Any:
-        from bayesppl.ppl import builders
+        from bayesppl.pymc_graph.building import add_multinomial, new_model
 
-        with builders.new_model() as model:
+        with new_model() as model:
             if self._learns_shares:
                 counts, coords = self.class_counts, self.class_coords
-                builders.add_multinomial("class_share", CLASS_ALPHA, counts, coords)
+                add_multinomial("class_share", CLASS_ALPHA, counts, coords)
             taken = {name for block in self.blocks for name in block.names_from_columns}
             for block in self.blocks:
                 block.add_to_pymc(taken)

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayesppl.analytic.conjugacy.normal import Moments, NormalPrior, NormalUpdate
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
-from bayesppl.core.parts import Draws, Part
-from bayesppl.engines import tallies
-from bayesppl.engines.conjugate import Moments, NormalPrior, NormalUpdate
+from bayesppl.distributions.parts import Draws, Part
+from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
 from bayesppl.families.naive_bayes.notices import warn_idle, warn_of
@@ -31,8 +31,8 @@ class Gaussian(Likelihood):
         shape = rows.check_size(len(columns))
         shift, sums = np.full(shape, np.nan), np.zeros((3, *shape))
         low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
-        for some, block in tallies.row_blocks(x.dense(columns)):
-            tallies.sum_moments(block, rows.y[some], rows.weights[some], shift, sums, low, high)
+        for some, block in kernels.row_blocks(x.dense(columns)):
+            kernels.sum_moments(block, rows.y[some], rows.weights[some], shift, sums, low, high)
         if not np.isfinite(sums[2]).all():
             name = columns[np.isfinite(sums[2]).all(axis=0).argmin()]
             raise BayesPPLError(f"Column {name!r} is too wide for a variance: use a larger unit.")
@@ -128,15 +128,15 @@ class Gaussian(Likelihood):
 
     @cached_property
     def _student(self) -> list[Any]:
-        law = self._prior.update(self.moments).predictive()
-        bell = self._bell(law.loc, 1 / (law.scale * np.sqrt(law.df)), law.logpdf(law.loc))
-        return [*bell, np.array((law.df.T + 1) / 2, order="C")]
+        dist = self._prior.update(self.moments).predictive()
+        bell = self._bell(dist.loc, 1 / (dist.scale * np.sqrt(dist.df)), dist.logpdf(dist.loc))
+        return [*bell, np.array((dist.df.T + 1) / 2, order="C")]
 
     def read(self, x: Features) -> Array:
         return x.dense(self.columns)
 
     def add_scores(self, x: Array, predictive: bool, scores: Array) -> None:
-        tallies.add_bell(x, *(self._student if predictive else self._normal), scores)
+        kernels.add_bell(x, *(self._student if predictive else self._normal), scores)
 
     def terms(self, x: Array, predictive: bool) -> tuple[list[Hashable], Array]:
         if predictive:
@@ -155,9 +155,9 @@ class Gaussian(Likelihood):
         return [NormalUpdate(NAMES, self._prior, self.moments, self._coords())]
 
     def add_to_pymc(self, taken: Container[str]) -> None:
-        from bayesppl.ppl import builders
+        from bayesppl.families.conjugate.builder import add_normal
 
-        builders.add_normal(NAMES, self._prior, self.moments, self._coords())
+        add_normal(NAMES, self._prior, self.moments, self._coords())
 
     def prior(self) -> str:
         source = "as given" if self.settings.gaussian_prior else "weak and scaled to the data"

@@ -8,8 +8,8 @@ from sklearn.utils import column_or_1d
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
-from bayesppl.display.numbers import listing
-from bayesppl.io.frames import ordered
+from bayesppl.core.text import listing
+from bayesppl.tables.frames import ordered
 
 
 class Labels(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from bayesppl.core.errors import BayesPPLError, TooLarge
 from bayesppl.core.inputs import Array, Coords
-from bayesppl.core.parts import Draws, Part
+from bayesppl.distributions.parts import Draws, Part
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.words import Tokenizer
 

@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesppl.core.empirical import Empirical
 from bayesppl.core.errors import BayesPPLError, TooLarge, unknown
 from bayesppl.core.inputs import Array
 from bayesppl.core.memory import check_memory
-from bayesppl.core.parts import Derived, Draws
-from bayesppl.core.posterior import Posterior
-from bayesppl.display.numbers import number
-from bayesppl.display.tables import MOST_ROWS, Table, Tabular
+from bayesppl.distributions.empirical import Empirical
+from bayesppl.distributions.parts import Derived, Draws
+from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.naive_bayes.features import Features
 from bayesppl.families.naive_bayes.fitted import Fitted, rows_of
+from bayesppl.presentation.content import REPORT_ROWS, Content
+from bayesppl.presentation.numbers import number
+from bayesppl.presentation.tables import MOST_ROWS, Tabular, TextTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,7 +43,7 @@ def _scores(fitted: Fitted, encoded: Sequence[Any], draws: Draws, lead: int = 1)
 
 def _drawn_scores(fitted: Fitted, encoded: Sequence[Any], size: int, seed: int) -> Array:
     posterior, rng = fitted.posterior(), np.random.default_rng(seed)
-    step = max(BATCH_VALUES // sum(law.size for _, law in posterior.items()), 1)
+    step = max(BATCH_VALUES // sum(dist.size for _, dist in posterior.items()), 1)
     batches = (posterior.draw(min(step, size - start), rng) for start in range(0, size, step))
     return np.concatenate([_scores(fitted, encoded, batch) for batch in batches])
 
@@ -96,8 +97,8 @@ def with_class_odds(fitted: Fitted, x: Features) -> Posterior:
             for part in np.array_split(_drawn_scores(fitted, encoded, REFERENCE_DRAWS, 0), 80)
         ]
     )
-    law = Empirical.of(odds, {"row": tuple(range(len(x))), **fitted.class_coords})
-    derived = Derived(law, partial(_sampled_odds, fitted, encoded))
+    dist = Empirical.of(odds, {"row": tuple(range(len(x))), **fitted.class_coords})
+    derived = Derived(dist, partial(_sampled_odds, fitted, encoded))
     note = f"class_log_odds is compared with {REFERENCE_DRAWS:,} exact draws, noise counted."
     return replace(fitted.posterior(), derived={"class_log_odds": derived}, notes=(note,))
 
@@ -120,9 +121,9 @@ class Weights(Tabular):
     def log_odds(self) -> float:
         return self.prior + float(self.weights.sum())
 
-    def as_table(self, most_rows: int = MOST_ROWS) -> Table:
+    def as_table(self, most_rows: int = MOST_ROWS) -> TextTable:
         shown = [("(prior)", self.prior), *self.weights.head(most_rows).items()]
-        return Table(
+        return TextTable(
             f"Weight of evidence for {self.label} against {self.against}",
             ["", "log odds"],
             [[str(name), f"{weight:+.3f}"] for name, weight in shown],
@@ -130,8 +131,13 @@ class Weights(Tabular):
             len(self.weights) + 1 - len(shown),
         )
 
+    def report_content(self, prob: float) -> Content:
+        """What `report` says about it."""
+        table = self.as_table(REPORT_ROWS)
+        return Content(table.title, [], [table], [("", self.plot())])
+
     def plot(self, most: int = 15) -> "Figure":
-        from bayesppl.display.posteriors import plot_weights
+        from bayesppl.families.naive_bayes.plots import plot_weights
 
         shown = [("(prior)", self.prior), *self.weights.head(most).items()]
         if len(self.weights) > most:

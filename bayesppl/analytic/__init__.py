@@ -1,0 +1,1 @@
+"""Exact arithmetic. Nothing here imports PyMC, and no sampler imports this."""

@@ -1,0 +1,62 @@
+"""The Dirichlet prior, for shares of categories."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayesppl.analytic.conjugacy.evidence import log_evidences
+from bayesppl.core.inputs import Array, Coords, frozen
+from bayesppl.distributions.beta import Beta
+from bayesppl.distributions.parts import Draws, Pairs, Part, total_per_draw
+from bayesppl.distributions.stirling import others
+
+
+def draw_dirichlet(alpha: Array, rng: np.random.Generator) -> Array:
+    """One draw for each row of `alpha`. In logs, since a Gamma of tiny shape underflows."""
+    logs = np.log(rng.gamma(alpha + 1)) - rng.exponential(size=alpha.shape) / alpha
+    return special.softmax(logs, axis=-1)
+
+
+class DirichletUpdate(Part):
+    """Shares along the last axis, independent from row to row."""
+
+    method = "closed form"
+
+    def __init__(
+        self, name: str, prior: Any, counts: Array, coords: Coords, *, counted: bool = False
+    ) -> None:
+        self.name, self.alpha = name, prior + counts
+        self.rest = others(self.alpha)
+        self.distributions = {name: Beta.unchecked(self.alpha, self.rest, coords=coords)}
+        self._inputs = frozen(prior), frozen(counts), counted
+
+    @cached_property
+    def log_evidence(self) -> float:  # type: ignore[override]
+        return np.sum(log_evidences(*self._inputs))
+
+    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+        alpha = np.broadcast_to(self.alpha, (size, *self.alpha.shape))
+        return {self.name: draw_dirichlet(alpha, rng)}
+
+    def log_density(self, draws: Draws) -> Array:
+        kernel = total_per_draw(special.xlogy(self.alpha - 1, draws[self.name]))
+        integral = special.gammaln(self.alpha).sum() - special.gammaln(self.alpha.sum(-1)).sum()
+        return kernel - integral
+
+    def dependence(self) -> Iterator[Pairs]:
+        flat = np.arange(self.alpha.size).reshape(-1, self.alpha.shape[-1])
+        yield Pairs(self.name, flat[:-1, 0], self.name, flat[1:, 0])
+        if flat.shape[1] > 2:
+            # Given one share, its neighbour's portion of the remainder is a Beta.
+            at = flat[:, :-1].ravel()
+            a = self.alpha.ravel()[at + 1]
+            b = self.rest.ravel()[at] - a
+
+            def conditional_cdf(first: Array, second: Array, pairs: Array) -> Array:
+                portion = second / np.maximum(1 - first, 1e-300)
+                return Beta.unchecked(a[pairs], b[pairs]).cdf(portion)
+
+            yield Pairs(self.name, at, self.name, at + 1, conditional_cdf)

@@ -1,0 +1,1 @@
+"""Deterministic integration of a density of a few variables."""

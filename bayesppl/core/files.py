@@ -1,0 +1,62 @@
+"""Opening and saving files."""
+
+import gzip
+import os
+import uuid
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from bayesppl.core.errors import BayesPPLError, TooLarge
+from bayesppl.core.text import size
+
+FilePath = str | os.PathLike[str]
+MOST_BYTES = 2**29
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content = bytearray()
+            while len(content) <= MOST_BYTES and (piece := file.read(2**22)):
+                content += piece
+    except (OSError, EOFError, zlib.error) as error:
+        raise BayesPPLError(f"cannot be read: {getattr(error, 'strerror', 0) or error}.") from None
+    if len(content) > MOST_BYTES:
+        raise TooLarge(f"is larger than the limit of {size(MOST_BYTES)}.")
+    return bytes(content)
+
+
+def real_path(path: FilePath) -> Path:
+    """Where a path leads, past `~`, `..` and symbolic links."""
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def same_file(one: FilePath, other: FilePath) -> bool:
+    """Whether or not it exists yet. Hard links to one file are the same file."""
+    try:
+        return real_path(one).samefile(real_path(other))
+    except OSError:
+        return real_path(one) == real_path(other)
+
+
+def write_text(path: FilePath, pieces: Iterable[str]) -> Path:
+    """Write beside the file and then swap, so that a failure leaves the old file whole."""
+    target = real_path(path)
+    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    opener = gzip.open if target.suffix.lower() == ".gz" else open
+    try:
+        if target.exists() and not target.is_file():
+            raise BayesPPLError(f"Cannot write {path}: it is a folder, a pipe or a device.")
+        draft.touch(mode=target.stat().st_mode & 0o777 if target.exists() else 0o666)
+        with opener(draft, "wt", encoding="utf-8", newline="\n") as file:
+            file.writelines(pieces)
+        draft.replace(target)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BayesPPLError(f"Cannot write {path}: {cause}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+    return Path(path)

@@ -1,1 +1,0 @@
-"""Numbers, tables and pictures for people. Knows no model."""

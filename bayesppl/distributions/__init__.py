@@ -1,0 +1,1 @@
+"""Distributions with their HDIs, and the `Posterior` that holds them."""

@@ -1,0 +1,82 @@
+"""A distribution known only through draws. Its Monte Carlo error travels with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bayesppl.core.inputs import Array, Coords
+from bayesppl.distributions.base import Continuous, plain
+
+
+def by_row(rows: Any, x: Any, function: Callable[[int, Array], Array]) -> Any:
+    """`function(row, its share of x)` for each row number, broadcast as SciPy's distributions are."""
+    x = np.asarray(x, dtype=float)
+    shape = np.broadcast_shapes(np.shape(rows), x.shape)
+    rows = np.reshape(rows, (1,) * (len(shape) - np.ndim(rows)) + np.shape(rows))
+    x, result = np.broadcast_to(x, shape), np.empty(shape)
+    for index in np.ndindex(rows.shape):
+        share = tuple(i if n > 1 else slice(None) for i, n in zip(index, rows.shape, strict=True))
+        result[share] = function(int(rows[index]), x[share])
+    return plain(result)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Empirical(Continuous):
+    rows: Any  # for each element, its row of `ordered`
+    ordered: Array  # (rows, draws), each row sorted
+
+    parameters = ("rows",)
+
+    @classmethod
+    def of(cls, draws: Array, coords: Coords | None = None, ess: float | None = None) -> Self:
+        """From draws shaped (draw, ...), independent unless `ess` says how many they are worth."""
+        ordered = np.sort(np.reshape(draws, (len(draws), -1)).T, axis=1)
+        rows = np.arange(len(ordered)).reshape(draws.shape[1:])
+        return cls(rows, ordered, coords=coords or {}, error=(ess or len(draws)) ** -0.5)
+
+    @property
+    def _draws(self) -> Array:
+        return self.ordered[np.asarray(self.rows, dtype=int)]
+
+    @property
+    def _levels(self) -> Array:
+        return (np.arange(self.ordered.shape[1]) + 0.5) / self.ordered.shape[1]
+
+    def mean(self) -> Any:
+        return plain(self._draws.mean(axis=-1))
+
+    def var(self) -> Any:
+        return plain(self._draws.var(axis=-1, ddof=1))
+
+    def kurtosis(self) -> Any:
+        squares = (self._draws - self._draws.mean(axis=-1, keepdims=True)) ** 2
+        with np.errstate(invalid="ignore"):
+            return plain((squares**2).mean(axis=-1) / squares.mean(axis=-1) ** 2 - 3)
+
+    def mode(self) -> Any:
+        """The middle of the densest fifth of the draws."""
+        return plain(np.mean(self.hdi(0.2), axis=0))
+
+    def has_ties(self) -> Array:
+        return (np.diff(self._draws) == 0).mean(axis=-1) > 1e-3
+
+    def logpdf(self, x: Any) -> Any:
+        """A smoothed estimate, for plots."""
+        x = self._points(x)
+        reach = np.subtract(*self.eti(0.5)[::-1]) * 2 * self.ordered.shape[1] ** -0.25
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return plain(np.log((self.cdf(x + reach) - self.cdf(x - reach)) / (2 * reach)))
+
+    def cdf(self, x: Any) -> Any:
+        x, levels = self._points(x), self._levels
+        return by_row(self.rows, x, lambda row, x: np.interp(x, self.ordered[row], levels, 0, 1))
+
+    def ppf(self, q: Any) -> Any:
+        q, levels = self._probabilities(q), self._levels
+        return by_row(self.rows, q, lambda row, q: np.interp(q, levels, self.ordered[row]))
+
+    def __repr__(self) -> str:
+        shape = f", shape={self.shape}" if self.shape else ""
+        return f"Empirical(Monte Carlo, {self.ordered.shape[1]:,} draws{shape})"

@@ -1,0 +1,141 @@
+"""The Gamma and inverse Gamma distributions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayesppl.core.inputs import Array
+from bayesppl.distributions import stirling, tails
+from bayesppl.distributions.base import plain
+from bayesppl.distributions.closed_form import MODEST, ClosedForm, ratio_or, squared
+from bayesppl.distributions.hdi import level_interval
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gamma(ClosedForm):
+    a: Any
+    rate: Any
+
+    parameters = ("a", "rate")
+    support = (0.0, np.inf)
+
+    def mean(self) -> Any:
+        return ratio_or(self.a, self.rate)
+
+    def var(self) -> Any:
+        return ratio_or(self.mean(), self.rate)
+
+    def std(self) -> Any:
+        return ratio_or(np.sqrt(self.a), self.rate)
+
+    def kurtosis(self) -> Any:
+        return plain(6 / self.a)
+
+    def mode(self) -> Any:
+        return ratio_or(np.maximum(self.a - 1, 0), self.rate)
+
+    def _log_density(self, x: Array) -> Array:
+        a, logs = self.a, np.log(x)
+        within = _log_gamma_density(a, x * self.rate, logs + np.log(self.rate)) - logs
+        at_zero = special.xlogy(a - 1, 0) + np.log(self.rate)
+        return np.where(x < 0, -np.inf, np.where(x == 0, at_zero, within))
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return tails.gamma_tail(self.a, np.maximum(x, 0) * self.rate, upper)
+
+    def _quantile(self, q: Array) -> Array:
+        guess = special.gammaincinv(self.a, q)
+        return tails.quantile(tails.gamma_tail, (self.a,), q, guess) / self.rate
+
+    def _draw(self, size: int, rng: np.random.Generator) -> Array:
+        return rng.gamma(self.a, 1 / self.rate, (size, *self.shape))
+
+    def _shortest(self, prob: float) -> Any:
+        ends = np.zeros((2, self.size))
+        peaked = np.ravel(self.a > 1)
+        ends[:, peaked] = level_interval(self, np.flatnonzero(peaked), prob)
+        if not peaked.all():
+            ends[1, ~peaked] = self.take(~peaked).ppf(prob)
+        return ends.reshape(2, *self.shape)
+
+    def _curvature(self) -> Array:
+        return self.a - 1
+
+    def _fall(self, s: Array) -> tuple[Array, Array]:
+        return _exponential_fall(self.a - 1, s)
+
+    def _locate(self, s: Array) -> tuple[Array, Array]:
+        x = self.mode() * np.exp(s)
+        return x, x
+
+
+def _log_gamma_density(a: Array, z: Array, log_z: Array) -> Array:
+    """The log density of the log of a Gamma(a, 1) variable, at `z`, which may have underflowed."""
+    logs = a * log_z - z - special.gammaln(a)
+    if not np.all(a < MODEST):
+        logs = np.where(z > 0, -stirling.deviance(a, z, a - z) - stirling.gamma_remainder(a), logs)
+    return np.where(z == np.inf, -np.inf, logs)
+
+
+def _exponential_fall(power: Array, s: Array) -> tuple[Array, Array]:
+    growth = np.expm1(s)
+    return power * (growth - s), power * growth
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InverseGamma(ClosedForm):
+    a: Any
+    scale: Any
+
+    parameters = ("a", "scale")
+    support = (0.0, np.inf)
+
+    def mean(self) -> Any:
+        return ratio_or(self.scale, self.a - 1)
+
+    def var(self) -> Any:
+        return squared(self.std())
+
+    def std(self) -> Any:
+        return ratio_or(self.mean(), np.sqrt(np.maximum(self.a - 2, 0)))
+
+    def kurtosis(self) -> Any:
+        return ratio_or(30 + 24 / np.maximum(self.a - 3, 1), self.a - 4)
+
+    def mode(self) -> Any:
+        return plain(self.scale / (self.a + 1))
+
+    def _log_density(self, x: Array) -> Array:
+        logs = np.log(x)
+        within = _log_gamma_density(self.a, self.scale / x, np.log(self.scale) - logs) - logs
+        return np.where(x <= 0, -np.inf, within)
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return tails.gamma_tail(self.a, self.scale / np.where(x <= 0, 0, x), not upper)
+
+    def _quantile(self, q: Array) -> Array:
+        guess = special.gammainccinv(self.a, q)
+        return self.scale / tails.quantile(tails.gamma_tail, (self.a,), q, guess, upper=True)
+
+    def _draw(self, size: int, rng: np.random.Generator) -> Array:
+        with np.errstate(over="ignore", divide="ignore"):
+            return self.scale / rng.gamma(self.a, 1, (size, *self.shape))
+
+    def _shortest(self, prob: float) -> Any:
+        ends = np.repeat([[0], [np.inf]], self.size, axis=1)
+        # Under a tiny shape, the upper end lies past the largest float.
+        finite = np.flatnonzero(self.cdf(np.minimum(self.scale, 1e8) * 1e300) > prob)
+        ends[:, finite] = level_interval(self, finite, prob)
+        return ends.reshape(2, *self.shape)
+
+    def _curvature(self) -> Array:
+        return self.a + 1
+
+    def _fall(self, s: Array) -> tuple[Array, Array]:
+        return _exponential_fall(self.a + 1, s)
+
+    def _locate(self, s: Array) -> tuple[Array, Array]:
+        x = self.mode() * np.exp(-s)
+        return x, x

@@ -1,0 +1,120 @@
+"""A posterior is a product of independent parts. Each knows its marginals and their dependence."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayesppl.core.inputs import Array
+from bayesppl.distributions.base import Continuous, Discrete, Distribution
+
+Draws = Mapping[str, Array]
+Element = tuple[str, int]  # a variable, and a flat position in it
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs of continuous elements, with the distribution of each second one given the first."""
+
+    first: str
+    first_at: Array
+    second: str
+    second_at: Array
+    # F(x₂ | x₁), from x₁ and x₂ shaped (chain, draw, pair) and the pairs' numbers.
+    # None says that they are independent.
+    conditional_cdf: Callable[[Array, Array, Array], Array] | None = None
+
+
+@dataclass(frozen=True)
+class Joint:
+    """The joint probabilities of some discrete elements, with an axis for each."""
+
+    elements: tuple[Element, ...]
+    probs: Array
+
+
+class Part:
+    """Variables that are independent of all others in the posterior."""
+
+    distributions: Mapping[str, Any]
+    method: str
+    log_evidence: float
+
+    @property
+    def size(self) -> int:
+        """The number of values in one joint draw."""
+        return sum(dist.size for dist in self.distributions.values())
+
+    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+        """Independent joint draws, each variable shaped (size, ...)."""
+        raise NotImplementedError
+
+    def log_density(self, draws: Draws) -> Array:
+        """The joint log density at draws shaped (size, ...), where it is known."""
+        raise NotImplementedError
+
+    def marginals(self) -> dict[str, Array]:
+        return {
+            name: dist.probs
+            for name, dist in self.distributions.items()
+            if isinstance(dist, Discrete)
+        }
+
+    def dependence(self) -> Iterator[Pairs | Joint]:
+        """What is known in closed form of how the elements move together."""
+        return iter(())
+
+
+@dataclass(frozen=True)
+class Independent(Part):
+    """One variable whose elements are independent."""
+
+    name: str
+    distribution: Continuous
+    log_evidence: float = 0.0
+    method: str = "closed form"
+    distributions: Mapping[str, Any] = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "distributions", {self.name: self.distribution})
+
+    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+        return {self.name: self.distribution.rvs(size, rng)}
+
+    def log_density(self, draws: Draws) -> Array:
+        return total_per_draw(self.distribution.logpdf(draws[self.name]))
+
+    def dependence(self) -> Iterator[Pairs]:
+        at = np.arange(self.distribution.size - 1)
+        yield Pairs(self.name, at, self.name, at + 1)
+
+
+def total_per_draw(logs: Array) -> Array:
+    return logs.reshape(len(logs), -1).sum(axis=1)
+
+
+class Product(Part):
+    """Parts that one path solved, with their evidence found as a whole."""
+
+    def __init__(self, parts: tuple[Part, ...], log_evidence: float) -> None:
+        self.parts, self.log_evidence, self.method = parts, log_evidence, parts[0].method
+        self.distributions = {
+            name: dist for part in parts for name, dist in part.distributions.items()
+        }
+
+    def draw(self, size: int, rng: np.random.Generator) -> Draws:
+        return {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
+
+    def dependence(self) -> Iterator[Pairs | Joint]:
+        for part in self.parts:
+            yield from part.dependence()
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A function of the variables, with its exact distribution, to be checked against the same of MCMC."""
+
+    distribution: Distribution
+    # From draws with any leading axes. None says that the sampler records it itself.
+    compute: Callable[[Draws], Array] | None = None

@@ -1,0 +1,163 @@
+"""Distributions known as tables, from quadrature."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from bayesppl.core.inputs import Array, Coords
+from bayesppl.distributions.base import Continuous, plain
+
+
+class Bounds(NamedTuple):
+    """A range, and the map that opens it onto the whole line: log odds, a log, or none."""
+
+    low: float = -np.inf
+    high: float = np.inf
+
+    def opened(self, x: Any) -> Any:
+        x = np.clip(x, self.low, self.high)
+        with np.errstate(divide="ignore"):
+            above = np.log(x - self.low) if np.isfinite(self.low) else 0
+            below = np.log(self.high - x) if np.isfinite(self.high) else 0
+        return above - below if np.isfinite(self).any() else x
+
+    @property
+    def resolved(self) -> tuple[float, float]:
+        """The opened range within which floats still tell values apart."""
+        if not np.isfinite(self).any():
+            return -1e100, 1e100
+        scale = self.high - self.low if np.isfinite(self).all() else 1
+        near = [
+            np.log(max(1e-14 * abs(end) / scale, 1e-130)) if np.isfinite(end) else -300
+            for end in self
+        ]
+        return near[0], -near[1]
+
+    def closed(self, t: Any) -> tuple[Any, Any]:
+        """The value at `t`, and the log of its derivative."""
+        if np.isfinite(self).all():
+            width = self.high - self.low
+            slope = np.log(width) + special.log_expit(t) + special.log_expit(-t)
+            return self.low + width * special.expit(t), slope
+        with np.errstate(over="ignore"):
+            if np.isfinite(self.low):
+                return self.low + np.exp(t), t
+            return (self.high - np.exp(-t), -t) if np.isfinite(self.high) else (t, 0 * t)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tabulated(Continuous):
+    """The CDF is a cubic between knots in the opened coordinate, where the density is smooth."""
+
+    rows: Any  # for each element, its row of the tables
+    knots: Array
+    cumulative: Array
+    density: Array
+    moments: Array  # (3, rows): mean, variance and excess kurtosis; NaN if the tails hide them
+    bounds: Bounds
+
+    parameters = ("rows",)
+
+    @property
+    def support(self) -> Bounds:  # type: ignore[override]
+        return self.bounds
+
+    @classmethod
+    def of(
+        cls,
+        rows: Any,
+        knots: Array,
+        density: Array,
+        support: Bounds,
+        moments: Array | None = None,
+        **more: Any,
+    ) -> Self:
+        """From densities at close knots, shaped (rows, knots), that need not be normalised."""
+        steps, slopes = np.diff(knots), _slopes(knots, density)
+        # The trapezoid rule with its end correction, which is exact for a cubic.
+        masses = steps * (density[:, 1:] + density[:, :-1]) / 2 - steps**2 * np.diff(slopes) / 12
+        cumulative = np.cumsum(np.pad(np.maximum(masses, 0), ((0, 0), (1, 0))), axis=1)
+        total = cumulative[:, -1:]
+        if moments is None:
+            moments = _moments(support.closed(knots)[0], density * np.gradient(knots, axis=1))
+        return cls(rows, knots, cumulative / total, density / total, moments, support, **more)
+
+    @classmethod
+    def stack(cls, dists: Sequence["Tabulated"], shape: tuple[int, ...], coords: Coords) -> Self:
+        """One array of distributions, from single ones with as many knots and the same bounds."""
+        tables = (
+            np.vstack([getattr(x, name) for x in dists])
+            for name in ("knots", "cumulative", "density")
+        )
+        knots, cumulative, density = tables
+        rows, moments = np.arange(len(dists)).reshape(shape), np.hstack([x.moments for x in dists])
+        more: Any = {"coords": coords, "error": max(x.error for x in dists)}
+        return cls(rows, knots, cumulative, density, moments, dists[0].bounds, **more)
+
+    def _moment(self, order: int) -> Any:
+        return plain(self.moments[order, np.asarray(self.rows, dtype=int)])
+
+    def _piece(self, table: Array, values: Any) -> tuple[Array, ...]:
+        """The piece that holds each value: its start and width, and its cubic's coefficients."""
+        length = table.shape[1]
+        first = np.asarray(self.rows, dtype=int) * length
+        at, last = first + np.zeros(np.shape(values), dtype=int), first + length - 2
+        for power in reversed(range(length.bit_length())):
+            further = np.minimum(at + 2**power, last)
+            at = np.where(table.take(further) <= values, further, at)
+        start, base = self.knots.take(at), self.cumulative.take(at)
+        width, rise = self.knots.take(at + 1) - start, self.cumulative.take(at + 1) - base
+        # Slopes of at most three times the rise keep the cubic from falling anywhere.
+        left, right = (np.minimum(self.density.take(i) * width, 3 * rise) for i in (at, at + 1))
+        return start, width, base, left, 3 * rise - 2 * left - right, left + right - 2 * rise
+
+    def cdf(self, x: Any) -> Any:
+        t = self.support.opened(self._points(x))
+        start, width, c0, c1, c2, c3 = self._piece(self.knots, t)
+        s = np.clip((t - start) / width, 0, 1)
+        return plain(c0 + s * (c1 + s * (c2 + s * c3)))
+
+    def logpdf(self, x: Any) -> Any:
+        t = np.clip(self.support.opened(self._points(x)), -1e300, 1e300)
+        start, width, _, c1, c2, c3 = self._piece(self.knots, t)
+        s = np.clip((t - start) / width, -1, 2)
+        slope = np.where((s >= 0) & (s <= 1), c1 + s * (2 * c2 + 3 * s * c3), 0) / width
+        with np.errstate(divide="ignore"):
+            return plain(np.log(np.maximum(slope, 0)) - self.support.closed(t)[1])
+
+    def ppf(self, q: Any) -> Any:
+        q = self._probabilities(q)
+        start, width, c0, c1, c2, c3 = self._piece(self.cumulative, q)
+        s = np.clip((q - c0) / np.maximum(c1 + c2 + c3, 1e-300), 0, 1)
+        for _ in range(3):
+            slope = np.maximum(c1 + s * (2 * c2 + 3 * s * c3), 1e-300)
+            s = np.clip(s - (c0 - q + s * (c1 + s * (c2 + s * c3))) / slope, 0, 1)
+        x = self.support.closed(start + s * width)[0]
+        return plain(np.where(np.less_equal(q, 0), self.support.low, x))
+
+    def __repr__(self) -> str:
+        return f"Tabulated(quadrature{f', shape={self.shape}' if self.shape else ''})"
+
+
+def _slopes(knots: Array, values: Array) -> Array:
+    steps = np.diff(knots)
+    secants = np.diff(values) / steps
+    weighted = secants[:, 1:] * steps[:, :-1] + secants[:, :-1] * steps[:, 1:]
+    return np.pad(weighted / (steps[:, 1:] + steps[:, :-1]), ((0, 0), (1, 1)), mode="edge")
+
+
+def _moments(x: Array, weights: Array) -> Array:
+    """A moment counts only if the outermost knots add next to nothing to it."""
+    weights = weights / weights.sum(axis=1, keepdims=True)
+    outer = np.cumsum(weights, axis=1) < 1e-11
+    outer |= np.cumsum(weights[:, ::-1], axis=1)[:, ::-1] < 1e-11
+    with np.errstate(all="ignore"):
+        x = np.where(weights > 0, x, 0)
+        mean = (weights * x).sum(axis=1)
+        terms = np.array([weights * np.abs(x - mean[:, None]) ** power for power in (1, 2, 4)])
+        settled = (terms * outer).sum(axis=2) < 1e-3 * terms.sum(axis=2)
+        _, second, fourth = terms.sum(axis=2)
+        return np.where(settled, [mean, second, fourth / second**2 - 3], np.nan)

@@ -1,1 +1,0 @@
-"""Exact arithmetic. Nothing here imports PyMC."""

@@ -1,0 +1,1 @@
+"""The factor graph under nets and PyMC models alike, and the planner. No arithmetic."""

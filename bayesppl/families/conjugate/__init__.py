@@ -1,0 +1,1 @@
+"""Rates, events, shares and measurements under conjugate priors; pooling; grids."""

@@ -1,0 +1,104 @@
+"""The conjugate models in PyMC. See `pymc_graph.building` for the conventions."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesppl.core.inputs import Array, Coords
+from bayesppl.pymc_graph import pm, pt
+from bayesppl.pymc_graph.building import add_data, add_dims, are_whole, new_model
+from bayesppl.pymc_graph.transforms import StableLogOdds, Standardised, StandardisedLogOdds
+
+
+def add_binomial(name: str, prior: Any, successes: Array, trials: Array, coords: Coords) -> None:
+    shape, dims = successes.shape, add_dims(coords)
+    a, b = (add_data(f"{name}_prior_{k}", x, shape) for k, x in zip("ab", prior, strict=True))
+    rate = pm.Beta(name, a, b, dims=dims, shape=shape, default_transform=StableLogOdds())
+    hits = add_data(f"{name}_successes", successes, shape)
+    tries = add_data(f"{name}_trials", trials, shape)
+    rate.tag.start = (hits + 0.5) / (tries + 1)
+    if are_whole(successes, trials):
+        pm.Binomial(f"{name}_observed", pt.cast(tries, "int64"), rate, observed=hits, dims=dims)
+    else:
+        misses = tries - hits
+        orderings = pt.gammaln(tries + 1) - pt.gammaln(hits + 1) - pt.gammaln(misses + 1)
+        pm.Potential(f"{name}_observed", orderings + hits * pt.log(rate) + misses * pt.log1p(-rate))
+
+
+def add_poisson(name: str, prior: Any, events: Array, exposure: Array, coords: Coords) -> None:
+    shape, dims = events.shape, add_dims(coords)
+    a, b = (add_data(f"{name}_prior_{k}", x, shape) for k, x in zip("ab", prior, strict=True))
+    rate = pm.Gamma(name, a, b, dims=dims, shape=shape)
+    seen = add_data(f"{name}_events", events, shape)
+    span = add_data(f"{name}_exposure", exposure, shape)
+    rate.tag.start = (seen + 1) / (span + b)
+    if are_whole(events) and np.all(exposure > 0):
+        pm.Poisson(f"{name}_observed", rate * span, observed=seen, dims=dims)
+    else:
+        constant = seen * pt.log(pt.where(span > 0, span, 1)) - pt.gammaln(seen + 1)
+        pm.Potential(f"{name}_observed", constant + seen * pt.log(rate) - rate * span)
+
+
+def _normal_summary_logp(value: Any, mean: Any, variance: Any, rows: Any, *_: Any) -> Any:
+    """The log likelihood of Normal rows, from their mean and their squares about it."""
+    squares = value[..., 1] + rows * (value[..., 0] - mean) ** 2
+    return -(rows * pt.log(2 * np.pi * variance) + squares / variance) / 2
+
+
+def _normal_summary_draw(mean: Any, variance: Any, rows: Any, _: Any, rng: Any, size: Any) -> Array:
+    sample_mean = rng.normal(mean, np.sqrt(variance / np.maximum(rows, 1)), size)
+    squares = variance * rng.gamma(np.maximum(rows - 1, 0) / 2, 2, sample_mean.shape)
+    return np.stack([sample_mean, squares], axis=-1)
+
+
+def add_normal(names: tuple[str, str], prior: Any, data: Any, coords: Coords) -> None:
+    """`prior` is (mean, strength, shape, scale), and `data` is (rows, mean, squares)."""
+    name, shape, dims = names[0], np.shape(data.rows), add_dims(coords)
+    centre, strength, a, scale = (
+        add_data(f"{name}_prior_{key}", x, shape) for key, x in prior._asdict().items()
+    )
+    rows = add_data(f"{name}_rows", data.rows, shape)
+    summary = add_data(f"{name}_summary", np.stack([data.mean, data.squares], -1), (*shape, 2))
+    variance = pm.InverseGamma(names[1], a, scale, dims=dims, shape=shape)
+    pull = rows / (rows + strength)
+    near = Standardised(centre + pull * (summary[..., 0] - centre), pt.sqrt(1 - pull))
+    sigma = pt.sqrt(variance / strength)
+    mean = pm.Normal(name, centre, sigma, dims=dims, shape=shape, default_transform=near)
+    variance.tag.start = (summary[..., 1] + scale) / (rows + 1)
+    mean.tag.start = near.centre
+    pm.CustomDist(
+        f"{name}_observed",
+        *(mean, variance, rows, np.zeros(2)),  # the last only tells PyMC the length of a summary
+        logp=_normal_summary_logp,
+        random=_normal_summary_draw,
+        signature="(),(),(),(k)->(k)",
+        class_name="NormalSummary",
+        observed=summary,
+    )
+
+
+def pooled_model(successes: Array, trials: Array, coords: Coords, spread: Any) -> Any:
+    """`spread` is the median and log sd of the groups' sd in log odds; None is the textbook's."""
+    with new_model() as model:
+        shape, dims = successes.shape, add_dims(coords)
+        hits, tries = add_data("successes", successes, shape), add_data("trials", trials, shape)
+        mean = pm.Beta("population_mean", 1, 1, default_transform=StableLogOdds())
+        variance = mean * (1 - mean)
+        # Past this the Beta density is rounding noise, in which a chain can be caught for good.
+        capped = pm.distributions.transforms.Interval(0, 1e12)
+        if spread:
+            median, log_sd = spread
+            total = pm.LogNormal(
+                "concentration", -pt.log(median**2 * variance), 2 * log_sd, default_transform=capped
+            )
+        else:  # (α + β)^(−5/2), times the Jacobian α + β
+            total = pm.HalfFlat("concentration", default_transform=capped)
+            pm.Potential("hyperprior", -1.5 * pt.log(total))
+        near = StandardisedLogOdds(hits, tries - hits)
+        a, b = mean * total, (1 - mean) * total
+        rate = pm.Beta("theta", a, b, dims=dims, shape=shape, default_transform=near)
+        pm.Binomial("observed", pt.cast(tries, "int64"), rate, observed=hits, dims=dims)
+        overall = mean.tag.start = (hits.sum() + 0.5) / (tries.sum() + 1)
+        weight = total.tag.start = 10 / (overall * (1 - overall))
+        rate.tag.start = (hits + weight * overall) / (tries + weight)
+    return model

@@ -1,0 +1,1 @@
+"""Network files: a module for each format."""

@@ -1,0 +1,92 @@
+"""From a full joint table to conditional tables."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesppl.core.errors import BayesPPLError, unknown
+from bayesppl.core.inputs import Array, as_numbers, as_weights
+from bayesppl.families.networks.inference.enumeration import log_joint
+from bayesppl.families.networks.labelled_tables import (
+    Axis,
+    Cells,
+    arranged,
+    has_labelled_axes,
+    holds_labels,
+    readings,
+)
+from bayesppl.families.networks.network import Evidence, Network, Node, check_size
+from bayesppl.families.networks.tables import arrangements, as_labels, without_rounding
+
+
+def factor_joint(table: Any, states: Any, parents: Mapping[str, Sequence[str]] | None) -> Network:
+    if not isinstance(states, Iterable) or not isinstance(parents, Mapping | None):
+        raise BayesPPLError("states must name the nodes, and parents map nodes to their parents.")
+    joint, states = _as_array(table, states)
+    names = list(states)
+    if strays := [name for name in parents or () if name not in states]:
+        raise unknown("node", strays[0], names, "in parents")
+    nodes = []
+    for i, name in enumerate(names):
+        own = Node(name, states[name], names[:i] if parents is None else parents.get(name, ()))
+        if strays := [parent for parent in own.parents if parent not in states]:
+            raise unknown("parent", strays[0], names, f"of node {name!r}")
+        if name in own.parents:
+            raise own.fault("it is its own parent")
+        family = np.einsum(joint, range(joint.ndim), [*map(names.index, own.parents), i])
+        # Any row serves for parents' states that never occur.
+        family = np.where(family.any(axis=-1, keepdims=True), family, 1)
+        nodes.append(Node(name, own.states, own.parents, family / family.sum(-1, keepdims=True)))
+    network = Network.of(nodes)
+    if parents is not None:
+        gap = np.abs(np.exp(log_joint(network, Evidence())) - joint).max()
+        if gap > 1e-9:
+            raise BayesPPLError(
+                f"The joint table lacks the independences that these parents assert: a cell "
+                f"would change by {gap:.3g}. Add arcs, or leave parents out."
+            )
+    return network
+
+
+def _as_array(table: Any, states: Any) -> tuple[Array, dict[str, tuple[Any, ...]]]:
+    if has_labelled_axes(table) or isinstance(table, Mapping):
+        cells = _cells(table, states)
+        if not isinstance(states, Mapping):
+            states = {name: axis.labels for name, axis in zip(states, cells.axes, strict=True)}
+        nodes = [Node(name, labels) for name, labels in states.items()]
+        check_size(math.prod(len(node.states) for node in nodes), "the joint table")
+        table = arranged(cells, nodes, fill=0)
+    elif isinstance(states, Mapping):
+        nodes = [Node(name, labels, table=table) for name, labels in states.items()]
+        if nodes and holds_labels(table):
+            table = arrangements(nodes[-1], nodes[:-1], table)[0]
+    else:
+        raise BayesPPLError("With an array, states must map each node's name to its labels.")
+    joint = as_weights(without_rounding(as_numbers(table, "the joint table")), "the joint table")
+    if joint.shape != (shape := tuple(len(node.states) for node in nodes)):
+        raise BayesPPLError(f"The joint table has shape {joint.shape}, but needs {shape}.")
+    if abs(joint.sum() - 1) > 1.001e-3:
+        raise BayesPPLError(f"The joint table sums to {joint.sum():g}, not 1.")
+    return joint / joint.sum(), {node.name: tuple(node.states) for node in nodes}
+
+
+def _cells(table: Any, states: Any) -> Cells:
+    """Axes with no names are taken in the order of the nodes."""
+    names = list(states)
+    if not isinstance(table, Mapping):
+        return readings(table, names)[0]
+    declared = [Node(n, x) for n, x in states.items()] if isinstance(states, Mapping) else []
+    keys = [as_labels(key, declared) for key in table]
+    if any(len(key) != len(names) for key in keys):
+        raise BayesPPLError(f"Each key of the table needs a label for each of {names}.")
+    axes = []
+    for i, name in enumerate(names):
+        places: dict[Hashable, int] = {}
+        codes = [places.setdefault(key[i], len(places)) for key in keys]
+        axes.append(Axis(name, list(places), np.array(codes, dtype=int), numbered=False))
+    values = as_numbers(list(table.values()), "the joint table")
+    if values.ndim != 1:
+        raise BayesPPLError("Each key of the joint table needs one probability.")
+    return Cells(axes, values)

@@ -1,0 +1,1 @@
+"""Learning a net's tables from data."""

@@ -1,0 +1,67 @@
+"""Whether a model still holds the data that some draws were made with."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from pytensor.compile import SharedVariable
+from pytensor.graph.traversal import ancestors
+
+from bayesppl.core.inputs import Array
+from bayesppl.distributions.parts import Draws
+from bayesppl.pymc_graph.density import Density
+from bayesppl.pymc_graph.reader import Reader
+from bayesppl.verdict.reference import Unknown
+
+POINTS = 16
+
+
+def changed_data(reader: Reader, recorded: Mapping[str, Any]) -> set[Any]:
+    """The `pm.Data` variables that differ from the draws' constant and observed data."""
+    model, changed = reader.model, set()
+    for variable in (*model.data_vars, *model.observed_RVs):
+        source = model.rvs_to_values.get(variable, variable)
+        settable = {x for x in ancestors([source]) if isinstance(x, SharedVariable)}
+        if settable and variable.name in recorded:
+            then, now = np.ravel(recorded[variable.name]), reader.constant(variable).ravel()
+            if then.dtype.kind == "f":  # a file may hold fewer digits
+                now = now.astype(then.dtype)
+            if not np.array_equal(then, now, equal_nan=True):
+                changed |= settable
+    return changed
+
+
+def bearing_on_posterior(reader: Reader, data: set[Any]) -> list[str]:
+    """The names of those of these data that are used by more than Deterministics."""
+    model = reader.model
+    terms = [*model.basic_RVs, *model.potentials, *map(model.rvs_to_values.get, model.observed_RVs)]
+    return sorted(map(str, data & {*ancestors(terms)})) if data else []
+
+
+def layouts(reader: Reader, variables: Iterable[Any]) -> dict[str, Unknown]:
+    """The shape and labels in which each variable's draws are wanted."""
+    return {rv.name: Unknown(reader.shape(rv), coords=reader.coords(rv)) for rv in variables}
+
+
+def density_changed(reader: Reader, draws: Draws, recorded_logp: Array) -> bool:
+    """Whether the sampler's log probabilities and the model's differ by more than a constant."""
+    model = reader.model
+    # With several step methods, the one that records it is not the last to move.
+    if model.discrete_value_vars or len(draws) < len(model.free_RVs):
+        return False
+    if any(len(x) != len(recorded_logp) for x in draws.values()):  # they were thinned alone
+        return False
+    jacobians = [
+        transform.log_jac_det(transform.forward(rv, *rv.owner.inputs), *rv.owner.inputs)
+        for rv in model.free_RVs
+        if (transform := model.rvs_to_transforms[rv])
+    ]
+    density = Density(reader, model.free_RVs, [*model.basic_RVs, *model.potentials, *jacobians])
+    some = slice(None, None, len(recorded_logp) // POINTS + 1)
+    own = density({rv: draws[rv.name][some] for rv in model.free_RVs})
+    # Some samplers record the negative. Medians, since a draw that rounds onto a bound has lost
+    # its place in the sampler's space.
+    with np.errstate(invalid="ignore"):
+        gaps = own - np.outer([1, -1], recorded_logp[some])
+        spreads = np.median(np.abs(gaps - np.median(gaps, axis=1, keepdims=True)), axis=1)
+    return not np.any(spreads < 1e-3)

@@ -1,0 +1,192 @@
+"""What the draws of a user's model are checked against."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.distributions.transforms import Ordered, ZeroSumTransform
+from pymc.logprob.transforms import IntervalTransform, LogTransform, SimplexTransform
+from pytensor.graph.traversal import ancestors
+
+from bayesppl.core.inputs import Array
+from bayesppl.core.text import listing
+from bayesppl.distributions.empirical import Empirical
+from bayesppl.distributions.parts import Derived, Draws
+from bayesppl.distributions.posterior import Posterior
+from bayesppl.families.user_model.integrated import IntegratedPart
+from bayesppl.families.user_model.recorded import layouts
+from bayesppl.families.user_model.solve import solve
+from bayesppl.pymc_graph.density import Batched, Density, detached, stand_ins
+from bayesppl.pymc_graph.reader import Reader, Unreadable
+from bayesppl.verdict.reference import EXACT_DRAWS, Reference, Unknown
+
+MOST_DERIVED_ELEMENTS = 5000
+ROUNDING = 0.02  # the most by which saved draws may miss a sum that they must have
+NOTE = f"Deterministics are compared with {EXACT_DRAWS:,} exact draws, noise counted."
+
+
+@dataclass(frozen=True, eq=False)
+class ModelReference(Reference):
+    reader: Reader = field(kw_only=True)
+    changed: Collection[Any] = field(kw_only=True)  # data that the draws were not made with
+    terms: Sequence[Any] = field(kw_only=True)  # those that can show a draw to be impossible
+    # Kept, since each draw of a variable that is summed out takes a solution of its own.
+    batches: list[Draws] = field(kw_only=True, default_factory=list)
+
+    @classmethod
+    def of(
+        cls, reader: Reader, changed: Collection[Any] = (), hints: Draws | None = None
+    ) -> "ModelReference":
+        posterior = solve(reader, hints or {})
+        terms = _terms_of(reader, _inexact(posterior))
+        used = set().union(*map(reader.used_by, terms))
+        watched = layouts(reader, [rv for rv in reader.model.free_RVs if rv in used])
+        return cls(
+            posterior, watched=watched, reader=reader, changed=changed, terms=terms
+        )._with_deterministics()
+
+    def exact_draws(self) -> Iterator[Draws]:
+        if not self.batches:
+            self.batches.extend(super().exact_draws())
+        return iter(self.batches)
+
+    def _with_deterministics(self) -> "ModelReference":
+        """With the distribution of each Deterministic of solved variables, from exact draws."""
+        reader, derived, skipped, watched = self.reader, {}, {}, dict(self.watched)
+        for variable in self.reader.model.deterministics:
+            try:
+                if used := list(self.reader.uses([variable])):
+                    derived[variable.name] = Derived(self._distribution_of(variable, used))
+            except Unreadable as error:
+                skipped[variable.name] = str(error)
+                if not self._stale(variable):
+                    with suppress(Unreadable):
+                        shape = np.shape(reader.value(variable, {}))
+                        watched |= layouts(reader, reader.uses([variable]))
+                        watched[variable.name] = Unknown(shape, coords=reader.coords(variable))
+        notes = (*self.posterior.notes, *[NOTE] * bool(derived))
+        posterior = replace(self.posterior, derived=derived, notes=notes)
+        return replace(self, posterior=posterior, skipped=skipped, watched=watched)
+
+    def _stale(self, variable: Any) -> list[str]:
+        return sorted(map(str, {*self.changed} & {*ancestors([variable])}))
+
+    def _distribution_of(self, variable: Any, used: Sequence[Any]) -> Empirical:
+        reader = self.reader
+        if unsolved := sorted(rv.name for rv in used if rv.name in self.posterior.unsolved):
+            raise Unreadable(f"it depends on {listing(unsolved)}")
+        if stale := self._stale(variable):
+            raise Unreadable(f"{listing(stale)} changed after sampling")
+        if not 0 < np.size(reader.value(variable, {})) <= MOST_DERIVED_ELEMENTS:
+            raise Unreadable(f"it has over {MOST_DERIVED_ELEMENTS:,} elements, or none")
+        inputs = stand_ins(used)
+        function = Batched(reader, detached(reader, [variable], inputs), inputs)
+        values = np.concatenate(
+            [function({rv: batch[rv.name] for rv in used})[0] for batch in self.exact_draws()]
+        )
+        if not np.isfinite(values).all():
+            raise Unreadable("it is not finite at some exact draws")
+        return Empirical.of(values.astype(float), reader.coords(variable))
+
+    def revised(self, draws: Draws) -> Reference:
+        if any(part.overlooks(draws) for part in _integrated(self.posterior)):
+            return self.of(self.reader, self.changed, draws)
+        return self
+
+    def impossible(self, draws: Draws) -> dict[str, str]:
+        found, values = {}, {}
+        for rv in (rv for rv in self.reader.model.free_RVs if rv.name in draws):
+            x, whole = draws[rv.name], not rv.dtype.startswith("float")
+            strays = ~np.isfinite(x) | whole & (x != np.round(x))
+            if not strays.any():
+                values[rv] = x
+            elif rv.name in self.posterior.unsolved:  # the others' distributions tell of it
+                kind = "not whole numbers" if whole else "NaN or infinite"
+                found[rv.name] = f"{strays.sum():,} draws, such as {x[strays][0]}, are {kind}"
+        terms = [term for term in self.terms if self.reader.used_by(term) <= values.keys()]
+        with suppress(Unreadable):  # then nothing more can be told
+            found |= self._spoilt_deterministics(draws, values)
+            found |= self._ruled_out(terms, values) if terms else {}
+        return found
+
+    def _spoilt_deterministics(self, draws: Draws, values: dict[Any, Array]) -> dict[str, str]:
+        """Those that have no other check, and are NaN where their variables give a number."""
+        found = {}
+        for variable in (self.reader.model[name] for name in self.skipped if name in draws):
+            spoilt, used = np.isnan(draws[variable.name]), self.reader.uses([variable])
+            if spoilt.any() and used <= values.keys():
+                first = np.unravel_index(spoilt.argmax(), spoilt.shape)
+                due = self.reader.value(variable, {rv: values[rv][first[0]] for rv in used})
+                if np.isfinite(np.asarray(due)[first[1:]]):
+                    found[variable.name] = f"{spoilt.sum():,} draws are NaN"
+        return found
+
+    def _ruled_out(self, terms: Sequence[Any], values: dict[Any, Array]) -> dict[str, str]:
+        """The variables at whose draws some term has probability 0."""
+        reader, total = self.reader, len(next(iter(values.values())))
+        # A draw that was rounded onto a bound is no evidence, so it must fail a little inside too.
+        inside = {
+            rv: _unrounded(x, reader.model.rvs_to_transforms[rv]) if "float" in rv.dtype else x
+            for rv, x in values.items()
+        }
+
+        def failing(some: Sequence[Any], among: Array) -> Array:
+            density = Density(reader, list(values), [*some, *_constraints(reader, some)])
+            for points in (values, inside):
+                if len(among):
+                    among = among[np.isinf(density({rv: x[among] for rv, x in points.items()}))]
+            return among
+
+        found: dict[str, str] = {}
+        suspects = failing(terms, np.arange(total))
+        for term in terms if len(suspects) else ():
+            if count := len(failing([term], suspects)):
+                used = [term] if term in reader.free else reader.used_by(term)
+                names = " with ".join(sorted(rv.name for rv in used))
+                found.setdefault(names, f"{count:,} draws have probability 0 under {term.name}")
+        return found
+
+
+def _integrated(posterior: Posterior) -> list[IntegratedPart]:
+    return [part for part in posterior.parts if isinstance(part, IntegratedPart)]
+
+
+def _inexact(posterior: Posterior) -> set[str]:
+    """The variables whose distributions cannot tell every impossible draw."""
+    return {*posterior.unsolved}.union(*(part.distributions for part in _integrated(posterior)))
+
+
+def _terms_of(reader: Reader, names: Collection[str]) -> list[Any]:
+    """The variables and potentials whose log probability involves any of these variables."""
+    terms = (*reader.model.basic_RVs, *reader.model.potentials) if names else ()
+    return [term for term in terms if any(rv.name in names for rv in reader.used_by(term))]
+
+
+def _unrounded(x: Array, transform: Any) -> Array:
+    """Draws moved a little off any bound, and onto a sum that they nearly have."""
+    x = x + 1e-3 * (x.mean(axis=0, dtype=float) - x)
+    if isinstance(transform, SimplexTransform):
+        total = x.sum(axis=-1, keepdims=True)
+        return x / np.where(np.abs(total - 1) < ROUNDING, total, 1)
+    for axis in transform.zerosum_axes if isinstance(transform, ZeroSumTransform) else ():
+        mean = x.mean(axis=axis, keepdims=True)
+        x = x - np.where(np.abs(mean) < ROUNDING * x.std(), mean, 0)
+    return x
+
+
+def _constraints(reader: Reader, terms: Sequence[Any]) -> list[Any]:
+    """Log probabilities for what only a transform demands, such as an order or a sum of one."""
+    broken = []
+    for rv in reader.free.intersection(terms):
+        whole = reader.model.rvs_to_transforms[rv]
+        for transform in getattr(whole, "transform_list", [whole]):
+            if isinstance(transform, Ordered):
+                broken.append(pt.diff(rv) * (1 if transform.ascending else -1) < 0)
+            elif isinstance(transform, SimplexTransform):
+                broken.append(pt.abs(rv.sum(axis=-1) - 1) > ROUNDING)
+            elif transform is whole and isinstance(transform, IntervalTransform | LogTransform):
+                broken.append(pt.isnan(transform.forward(rv, *rv.owner.inputs)))
+    return [pt.switch(x, -np.inf, 0.0) for x in broken]

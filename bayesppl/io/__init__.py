@@ -1,1 +1,0 @@
-"""Network files and table files."""

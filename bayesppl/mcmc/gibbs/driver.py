@@ -1,0 +1,132 @@
+"""Blocked Gibbs on a whole model, without PyMC's sampling loop, whose start-up is slow."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from tqdm import tqdm
+
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.inputs import Array
+from bayesppl.mcmc.gibbs.chains import SLICE_ENTRIES, Chain, Sampler
+from bayesppl.mcmc.gibbs.confirm import confirm
+from bayesppl.mcmc.options import Options
+from bayesppl.mcmc.output import data_groups, derived_size, to_arviz
+from bayesppl.pymc_graph.factors import Factors, read_factors
+from bayesppl.pymc_graph.reader import Reader, Unreadable, family
+from bayesppl.pymc_graph.supports import enclosing_supports
+
+LEAST_TUNE = 300
+
+
+def read_whole(model: pm.Model) -> Factors:
+    """The model's factors, if all its free variables are finite or are tables that they look up."""
+    reader = Reader(model)
+    tables = [rv for rv in model.free_RVs if family(rv) is pm.Dirichlet]
+    discrete = [rv for rv in model.free_RVs if family(rv) is not pm.Dirichlet]
+    if any(rv.dtype.startswith("float") for rv in discrete):
+        raise Unreadable("it has continuous variables")
+    terms = [*model.basic_RVs, *model.potentials]
+    return read_factors(reader, discrete, terms, tables, enclosing_supports(reader))
+
+
+def confirm_whole(model: pm.Model, sampler: Sampler) -> None:
+    from bayesppl.pymc_graph.density import Density
+
+    terms = [*model.basic_RVs, *model.potentials]
+    confirm(sampler, Density(Reader(model), model.free_RVs, terms).at)
+
+
+def sample_gibbs(model: pm.Model, options: Options, ours: bool) -> Any:
+    """Raises `Unreadable`, before any draw, for a model that needs another sampler.
+
+    The tests confirm the reading of the graphs that are `ours`; any other is confirmed here.
+    """
+    factors = read_whole(model)
+    if not (factors.cards or factors.tables):
+        raise BayesPPLError("Every free variable is empty, so there is nothing to sample.")
+    dtype = np.min_scalar_type(-max(factors.cards, default=1))  # while the chains run
+    learned = sum(table.prior.size for table in factors.tables.values())
+    others = learned + derived_size(model)
+    options.check_memory(len(factors.cards) * (8 + dtype.itemsize) + 8 * others)
+    sampler = Sampler(factors, options.budget)
+    if not ours:
+        confirm_whole(model, sampler)
+    sampler.warn_if_reducible()
+    states = np.empty((options.chains, len(factors.cards), options.draws), dtype)
+    tables = np.empty((options.chains, options.draws, learned))
+    _run_chains(sampler, options, states, tables)
+
+    draws, states = {}, states.astype(np.int64)
+    for rv, shape, elements, lowest, _ in factors.latents:
+        own = states[:, elements.start : elements.stop].swapaxes(1, 2)
+        if lowest:
+            own += lowest
+        draws[rv.name] = own.reshape(*own.shape[:2], *shape)
+    for rv, offset, prior in factors.tables.values():
+        draws[rv.name] = tables[..., offset : offset + prior.size].reshape(
+            *tables.shape[:2], *prior.shape
+        )
+    blocking = sampler.blocking
+    blocks = len(blocking.partitions[0]) + len(blocking.whole) if blocking.partitions else 1
+    kind = "one block, so independent draws" if sampler.independent else f"{blocks:,} blocks"
+    return to_arviz(
+        model,
+        {rv.name: draws[rv.name] for rv in model.free_RVs},
+        data_groups(model),
+        sampler="Gibbs with data augmentation" if learned else f"blocked Gibbs ({kind})",
+        random_seed=options.seed,
+        blocks=blocks,
+        independent_draws=int(sampler.independent),
+        known_irreducible=int(blocking.irreducible),
+    )
+
+
+def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array) -> None:
+    # Each chain has its own stream, so the draws do not depend on how chains share the cores.
+    chains = [
+        Chain(sampler, rng) for rng in np.random.default_rng(options.seed).spawn(options.chains)
+    ]
+    tune = max(LEAST_TUNE, options.draws // 10) if options.tune is None else options.tune
+    tune *= not sampler.independent
+    entries = (sampler.moving.size - len(sampler.logs)) / (len(sampler.turns) - 1) * 4
+    step = max(
+        int(SLICE_ENTRIES / (entries + len(sampler.cards) + 3000 * len(sampler.model.tables))), 1
+    )
+
+    stop = Event()
+
+    def advance(number: int, first: int, last: int) -> None:
+        chain = chains[number]
+        if first == -tune:
+            chain.disperse(stop)
+        if not tables.size:
+            return chain.advance(first, last, states[number])
+        for t in range(first, last):
+            probabilities = chain.draw_tables()
+            chain.advance(t, t + 1, states[number])
+            if t >= 0:
+                tables[number, t] = probabilities[: tables.shape[2]]
+
+    cores = min(options.cores or os.cpu_count() or 1, options.chains)
+    with ThreadPoolExecutor(cores) as pool, _progress(options, tune + options.draws) as bar:
+        try:
+            for first in range(-tune, options.draws, step):
+                last = min(first + step, options.draws)
+                for done in [pool.submit(advance, n, first, last) for n in range(options.chains)]:
+                    done.result()
+                bar.update(last - first)
+        finally:  # an interrupt reaches this thread alone, which would wait for the rest
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def _progress(options: Options, sweeps: int) -> Any:
+    """A bar that appears, in a terminal or a notebook, once a run has taken half a second."""
+    shown = options.progressbar and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    title = f"Sampling {options.chains} chains"
+    return tqdm(total=sweeps, desc=title, unit=" draws", delay=0.5, leave=False, disable=not shown)

@@ -1,0 +1,1 @@
+"""Numbers, tables, figures and report pages for people. Knows no model."""

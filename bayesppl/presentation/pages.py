@@ -1,0 +1,53 @@
+"""One self-contained page, in HTML or Markdown."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+import bayesppl
+from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.files import FilePath, write_text
+from bayesppl.core.inputs import as_path
+from bayesppl.presentation.content import Content
+from bayesppl.presentation.tables import markdown_text
+
+TEMPLATES = {".html": "report.html", ".htm": "report.html", ".md": "report.md"}
+VERDICTS = {
+    "agree": "MCMC agrees with the exact answer, within Monte Carlo error.",
+    "disagree": "MCMC disagrees with the exact answer, so one of them is wrong.",
+    "inconclusive": "The MCMC run could not confirm the exact answer, nor refute it.",
+}
+
+
+def template_for(path: FilePath) -> str:
+    if (ending := as_path(path).suffix.lower()) not in TEMPLATES:
+        raise BayesPPLError(f"Cannot write {path}: a report's name must end in .html or .md.")
+    return TEMPLATES[ending]
+
+
+def write_page(found: Content, check: Any, path: FilePath) -> Path:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bayesppl.presentation", "."),
+        autoescape=jinja2.select_autoescape(["html"]),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(text=markdown_text, image=_image)
+    page = environment.get_template(template_for(path)).render(
+        **vars(found),
+        verdict=None if check is None else check.verdict,
+        meaning="Not checked against MCMC." if check is None else VERDICTS[check.verdict],
+        check=check,
+        version=bayesppl.__version__,
+    )
+    return write_text(path, [page])
+
+
+def _image(figure: Any) -> str:
+    if isinstance(figure, str):
+        return f"data:image/svg+xml;base64,{base64.b64encode(figure.encode()).decode()}"
+    figure.savefig(image := io.BytesIO(), format="png", dpi=130)
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"

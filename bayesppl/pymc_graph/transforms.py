@@ -1,0 +1,110 @@
+"""Coordinates in which NUTS moves easily. A transform changes the geometry, never the distribution."""
+
+from typing import Any
+
+import pytensor.tensor as pt
+from pymc.distributions.transforms import ZeroSumTransform
+from pymc.logprob.transforms import Transform
+
+
+class StableLogOdds(Transform):
+    """PyMC's log odds, in a form whose gradient survives a rate that rounds to 1."""
+
+    name = "logodds"
+    ndim_supp = 0
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return pt.log(value) - pt.log1p(-value)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.exp(-pt.softplus(-value))
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return -pt.softplus(value) - pt.softplus(-value)
+
+
+class StandardisedLogOdds(StableLogOdds):
+    """A Beta variable's log odds, measured from where some counts would put it, in units of its sd.
+
+    That removes the funnel between a group's rate and the concentration of all the groups.
+    """
+
+    name = "standardised"
+
+    def __init__(self, successes: Any, failures: Any) -> None:
+        self.counts = successes, failures
+
+    def _frame(self, inputs: Any) -> tuple[Any, Any, Any]:
+        """The centre, and the unit on either side: a small shape makes that side's tail long."""
+        a, b = (shape + count for shape, count in zip(inputs[-2:], self.counts, strict=True))
+        core = 1 / (a + 1) + 1 / (b + 1)
+        return pt.log((a + 1) / (b + 1)), pt.sqrt(core + a**-2), pt.sqrt(core + b**-2)
+
+    # The log odds are centre + above × p − below / 4p, with p = exp(arcsinh(value)) / 2: a
+    # hyperbola whose slope turns from one unit to the other.
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        centre, below, above = self._frame(inputs)
+        balanced = (super().forward(value) - centre) / pt.sqrt(below * above)
+        return pt.sinh(pt.arcsinh(balanced) + pt.log(below / above) / 2)
+
+    def _log_odds(self, value: Any, inputs: Any) -> tuple[Any, Any]:
+        """And their derivative."""
+        centre, below, above = self._frame(inputs)
+        hypotenuse = pt.sqrt(value**2 + 1)
+        up, down = above * (hypotenuse + value) / 2, below * (hypotenuse - value) / 2
+        return centre + up - down, (up + down) / hypotenuse
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return super().backward(self._log_odds(value, inputs)[0])
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        log_odds, slope = self._log_odds(value, inputs)
+        return super().log_jac_det(log_odds) + pt.log(slope)
+
+
+class IsometricSimplex(Transform):
+    """Log ratios in an orthonormal basis.
+
+    PyMC's own simplex transform gets stiffer with every category: the step size falls with the
+    square root of their number, which rules out a vocabulary of thousands.
+    """
+
+    name = "isometric"
+    ndim_supp = 1
+    _basis = ZeroSumTransform([-1])
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        logs = pt.log(value)
+        return self._basis.forward(logs - logs.mean(axis=-1, keepdims=True))
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.exp(self._logs(value))
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return self._logs(value).sum(axis=-1) + pt.log(value.shape[-1] + 1.0) / 2
+
+    def _logs(self, value: Any) -> Any:
+        return pt.special.log_softmax(self._basis.backward(value), axis=-1)
+
+
+class Standardised(Transform):
+    """A Normal variable as its distance from `centre`, in units of `share` of its own sigma.
+
+    That removes the funnel between a mean and its variance, and the effect of the data's unit.
+    """
+
+    name = "standardised"
+    ndim_supp = 0
+
+    def __init__(self, centre: Any, share: Any) -> None:
+        self.centre, self.share = centre, share
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return (value - self.centre) / (self.share * inputs[-1])
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return self.centre + value * self.share * inputs[-1]
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.log(self.share * inputs[-1]) + pt.zeros_like(value)

@@ -1,1 +1,0 @@
-"""Reports in HTML and Markdown."""

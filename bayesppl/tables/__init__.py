@@ -1,0 +1,1 @@
+"""Table files and data frames."""

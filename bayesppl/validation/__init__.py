@@ -1,1 +1,0 @@
-"""The verdict. It knows laws and draws, and no model family."""

@@ -1,0 +1,1 @@
+"""The verdict. It knows distributions and draws, and no model family."""

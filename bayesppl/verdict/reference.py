@@ -1,0 +1,48 @@
+"""What draws are checked against: an exact posterior, and whatever else its model can tell."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesppl.distributions.base import Distribution
+from bayesppl.distributions.parts import Draws
+from bayesppl.distributions.posterior import Posterior
+
+EXACT_DRAWS = 6000
+VALUES_AT_ONCE = 2**22
+SEED = 1764  # any will do; fixed, so that the same draws always get the same verdict
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unknown(Distribution):
+    """A variable of which only the shape and the labels are known."""
+
+    lengths: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    posterior: Posterior
+    # Functions of the variables that cannot be checked, and why.
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    # The variables whose draws `impossible` and `revised` look at.
+    watched: Mapping[str, Distribution] = field(default_factory=dict)
+
+    def exact_draws(self) -> Iterator[Draws]:
+        """EXACT_DRAWS joint draws, in batches that fit in memory."""
+        rng, step = np.random.default_rng(SEED), max(VALUES_AT_ONCE // self.posterior.size, 1)
+        for start in range(0, EXACT_DRAWS, step):
+            yield self.posterior.draw(min(step, EXACT_DRAWS - start), rng)
+
+    def impossible(self, draws: Draws) -> dict[str, str]:
+        """The variables with draws that the model rules out, each with the reason."""
+        return {}
+
+    def revised(self, draws: Draws) -> "Reference":
+        """A better reference, if these draws show mass that this one overlooked."""
+        return self
