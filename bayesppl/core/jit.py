@@ -12,8 +12,15 @@ from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
 
-def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """Compile on first use, release the GIL, and keep the machine code on disk if possible."""
+def kernel(
+    function: Callable[..., Any] | None = None, *, allocates: bool = True, **options: Any
+) -> Any:
+    """Compile on first use, release the GIL, and keep the machine code on disk if possible.
+
+    A kernel that `allocates` nothing and returns no array need not count references to its arrays,
+    which in a small helper costs more than the work.
+    """
+    options |= {"_nrt": allocates}
 
     def compiled(function: Callable[..., Any]) -> Any:
         dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
@@ -23,6 +30,23 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return dispatcher
 
     return compiled(function) if function else compiled
+
+
+def for_fixed_types(dispatcher: Any) -> Callable[..., Any]:
+    """The kernel, for a caller that always passes the same types.
+
+    It skips Numba's look at them, which for named tuples takes longer than a small net's answer.
+    """
+    if not is_jitted(dispatcher):
+        return dispatcher
+    entry = None
+
+    def call(*arguments: object) -> object:
+        nonlocal entry
+        entry = entry or dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return call
 
 
 class _Cache(FunctionCache):

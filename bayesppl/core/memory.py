@@ -10,3 +10,6 @@ def check_memory(n_bytes: float, what: str) -> None:
     """Refuse a result that would not fit, before any of it is made."""
     if n_bytes > MOST_BYTES:
         raise TooLarge(f"{what} would take {size(n_bytes)}; the limit is {size(MOST_BYTES)}.")
+
+
+MEMORY_LIMIT = 2**31  # bytes for one exact question, by default

@@ -82,13 +82,13 @@ class Model(Storable):
         content.facts["Data"] = repr(self).splitlines()[0]
         return content
 
-    def _reference(self) -> Posterior | Reference:
-        """The exact posterior, with any derived quantities that are worth checking too."""
-        return self.exact()
+    def _reference(self) -> Reference:
+        """What draws are checked against: the exact posterior, and whatever else is known."""
+        return Reference(self.exact())
 
     def _validate(
         self,
-        exact: Posterior | Reference,
+        reference: Reference,
         idata: Any,
         alpha: float = ALPHA,
         hdi_prob: float = 0.95,
@@ -98,7 +98,6 @@ class Model(Storable):
         from bayesppl.verdict.compare import Settings, compare
         from bayesppl.verdict.draws import Run
 
-        reference = exact if isinstance(exact, Reference) else Reference(exact)
         settings = Settings.of(alpha, hdi_prob, var_names)
         seed = as_seed(sampling.pop("random_seed", None))
         if idata is not None:

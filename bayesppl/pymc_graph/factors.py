@@ -1,7 +1,6 @@
-"""The discrete part of a PyMC model, as tables of log probabilities.
+"""The discrete part of a PyMC model, as a factor graph of log probabilities.
 
-Each scalar element of a discrete variable gets a number. A factor's value is
-`logs[offset + Σ stride × state]` over its scope of (element, stride) pairs.
+Each scalar element of a discrete variable is one of the graph's variables.
 """
 
 import math
@@ -16,6 +15,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
 from bayesppl.core.inputs import Array
+from bayesppl.factors.graph import Factor, FactorGraph
 from bayesppl.pymc_graph.dependence import (
     PUTS,
     TAKES,
@@ -45,8 +45,6 @@ SUM_TOLERANCE = 1e-5  # PyMC's own, for the probabilities of a Categorical
 # Any other transform, such as an ordered one, may leave part of the simplex out.
 WHOLE_SIMPLEX = (type(None), type(pm.distributions.transforms.simplex), IsometricSimplex)
 
-Scope = tuple[tuple[int, int], ...]
-
 
 class Latent(NamedTuple):
     rv: Any
@@ -58,12 +56,6 @@ class Latent(NamedTuple):
     def value(self, states: Array) -> Array:
         own = states[self.elements.start : self.elements.stop] + self.lowest
         return own.reshape(self.shape).astype(self.rv.dtype)
-
-
-class Factor(NamedTuple):
-    offset: int
-    scope: Scope
-    child: int  # the element over which it is known to sum to one, as its distribution; or -1
 
 
 class DirichletTable(NamedTuple):
@@ -82,44 +74,46 @@ class Moving(NamedTuple):
     fill: Callable[[Callable[[dict[Any, Array]], Array]], Array]
 
 
+@dataclass(frozen=True, eq=False)
+class ModelFactors(FactorGraph):
+    """A factor graph in logs, with what ties it to the model's variables."""
+
+    latents: list[Latent]
+    dirichlets: dict[Any, DirichletTable]
+    moving: list[Moving]
+
+
 @dataclass
-class Factors:
+class _Found:
+    """What has been read so far."""
+
     latents: list[Latent]
     cards: list[int]
     factors: list[Factor] = field(default_factory=list)
-    pieces: list[Array] = field(default_factory=list)
-    tables: dict[Any, DirichletTable] = field(default_factory=dict)
+    tables: list[Array] = field(default_factory=list)
+    dirichlets: dict[Any, DirichletTable] = field(default_factory=dict)
     moving: list[Moving] = field(default_factory=list)
     size: int = 0
 
-    def store(self, logs: Array) -> int:
-        self.pieces.append(logs.ravel())
+    def add_table(self, logs: Array) -> int:
+        """Returns its offset."""
+        self.tables.append(logs)
         self.size += logs.size
         return self.size - logs.size
-
-    def logs(self) -> Array:
-        return np.concatenate([np.zeros(0), *self.pieces])
-
-    def table(self, factor: Factor, logs: Array) -> Array:
-        """A factor's values, with an axis for each element of its scope."""
-        shape = [self.cards[element] for element, _ in factor.scope]
-        strides = [stride * logs.itemsize for _, stride in factor.scope]
-        return np.ndarray(shape, logs.dtype, logs, factor.offset * logs.itemsize, strides)
 
 
 def number_elements(
     reader: Reader, discrete: Sequence[Any], supports: Mapping[Variable, Support] | None = None
-) -> Factors:
-    """The variables' elements, with no factors yet."""
-    found = Factors([], [])
+) -> tuple[list[Latent], list[int]]:
+    """The variables with their elements' numbers, and each element's number of states."""
+    latents: list[Latent] = []
+    cards: list[int] = []
     for rv in discrete:
         lowest, card = (supports or {}).get(rv) or finite_support(reader, rv)
-        shape, first = reader.shape(rv), len(found.cards)
-        found.latents.append(
-            Latent(rv, shape, range(first, first + math.prod(shape)), lowest, card)
-        )
-        found.cards += [card] * math.prod(shape)
-    return found
+        shape, first = reader.shape(rv), len(cards)
+        latents.append(Latent(rv, shape, range(first, first + math.prod(shape)), lowest, card))
+        cards += [card] * math.prod(shape)
+    return latents, cards
 
 
 def read_factors(
@@ -128,23 +122,23 @@ def read_factors(
     terms: Sequence[Any],
     tables: Sequence[Any] = (),
     supports: Mapping[Variable, Support] | None = None,
-) -> Factors:
+) -> ModelFactors:
     """The factors of `terms` (variables and potentials) over the `discrete` variables.
 
     `tables` are Dirichlet variables to be drawn along with them. Any other free variable that a
     term uses makes it `moving`. A variable that is not in `supports` needs a fixed one.
     """
-    found, model = number_elements(reader, discrete, supports), reader.model
+    found, model = _Found(*number_elements(reader, discrete, supports)), reader.model
     for rv in tables:
         prior = np.broadcast_to(reader.constant(parameters(rv)[0]), reader.shape(rv)).astype(float)
         if type(model.rvs_to_transforms[rv]) not in WHOLE_SIMPLEX:
             raise Unreadable(f"{rv.name} has a transform of its own")
         if not np.all((prior > 0) & (prior < np.inf)):
             raise Unreadable(f"the concentration of {rv.name} is not positive and finite")
-        offset = found.store(np.log(prior / prior.sum(axis=-1, keepdims=True)))
-        found.tables[rv] = DirichletTable(rv, offset, prior)
+        offset = found.add_table(np.log(prior / prior.sum(axis=-1, keepdims=True)))
+        found.dirichlets[rv] = DirichletTable(rv, offset, prior)
     lookups = _Lookups(reader, found)
-    general = [term for term in terms if term not in found.tables and not lookups.add(term)]
+    general = [term for term in terms if term not in found.dirichlets and not lookups.add(term)]
     if general:
         # With the Jacobians, since a discrete variable may move the bounds of a transform.
         logps = model.logp(general, jacobian=True, sum=False)
@@ -155,16 +149,17 @@ def read_factors(
         point = model.initial_point(0) if others else {}
         for term, logp in zip(general, logps, strict=True):
             _tabulate(found, term, logp, model.rvs_to_values, {x: point[x.name] for x in others})
-    return found
+    ties = {"latents": found.latents, "dirichlets": found.dirichlets, "moving": found.moving}
+    return ModelFactors.of_factors(found.cards, found.factors, found.tables, **ties)
 
 
 class _Lookups:
     """The quick way, for `Categorical(table[parent, …])`: the table is used as it stands."""
 
-    def __init__(self, reader: Reader, found: Factors) -> None:
+    def __init__(self, reader: Reader, found: _Found) -> None:
         self.reader, self.found = reader, found
         self.latents = {latent.rv: latent for latent in found.latents}
-        self.offsets = {rv: table.offset for rv, table in found.tables.items()}
+        self.offsets = {rv: table.offset for rv, table in found.dirichlets.items()}
 
     def add(self, term: Any) -> bool:
         kind = family(term) if term in self.reader.model.rvs_to_values else "potential"
@@ -179,7 +174,7 @@ class _Lookups:
         try:
             codes = [self._codes(x) for x in (indices if kind == "potential" else [*indices, term])]
             source = unwrap(source)
-            table = self.found.tables.get(source)
+            table = self.found.dirichlets.get(source)
             values = table.prior if table else self.reader.constant(source)
         except Unreadable:
             return False
@@ -190,7 +185,7 @@ class _Lookups:
         if kind == "potential":
             if table or not (codes and np.all(values < np.inf)):  # it adds the entry, not its log
                 return False
-            offset = self.found.store(values.astype(float))
+            offset = self.found.add_table(values.astype(float))
         elif (offset := self.offsets.get(source, -1)) < 0:
             sums = values.sum(axis=-1)
             if not (
@@ -198,14 +193,14 @@ class _Lookups:
             ):
                 return False
             with np.errstate(divide="ignore"):
-                offset = self.offsets[source] = self.found.store(np.log(values.astype(float)))
+                offset = self.offsets[source] = self.found.add_table(np.log(values.astype(float)))
         self.found.factors += _looked_up(offset, values.shape, codes, term in self.latents)
         return True
 
     def _count(self, term: Variable) -> bool:
         """Adds an observed Multinomial's counts to its table's concentration."""
         total, shares = parameters(term)
-        table, counts = self.found.tables.get(unwrap(shares)), self.reader.constant(term)
+        table, counts = self.found.dirichlets.get(unwrap(shares)), self.reader.constant(term)
         if not table or table.prior.shape != counts.shape or self.reader.uses([total]):
             return False
         if np.any(counts < 0) or np.any(counts.sum(axis=-1) != self.reader.constant(total)):
@@ -264,7 +259,7 @@ def _looked_up(offset: int, shape: Any, codes: list[Array], own: bool) -> Iterat
 
 
 def _tabulate(
-    found: Factors,
+    found: _Found,
     term: Variable,
     logp: Variable,
     value_variables: Mapping[Variable, Variable],
@@ -307,7 +302,7 @@ def _tabulate(
     logs = fill(lambda given: evaluate(stable, {**others, **given}))
     if not np.all(logs < np.inf):
         raise Unreadable(f"the log probability of {term.name} is NaN or +inf at some states")
-    offset = found.store(logs)
+    offset = found.add_table(logs)
     if others:
         found.moving.append(Moving(offset, logp, fill))
     strides = [math.prod(cards[own + 1 :]) for own in range(len(cards))]
@@ -316,7 +311,7 @@ def _tabulate(
         scope = tuple((element, strides[colours[element]]) for element in group)
         child = -1
         if axes := tuple(axis for axis, element in enumerate(group) if element in children):
-            sums = np.exp(found.table(Factor(number * columns, scope, -1), logs)).sum(axis=axes)
+            sums = np.exp(Factor(number * columns, scope).view(found.cards, logs)).sum(axis=axes)
             whole = abs(sums - 1) < 2 * SUM_TOLERANCE
             if not np.all(whole | (sums == 0)):  # 0 is for parameters that are invalid
                 raise Unreadable(f"the probabilities of the states of {term.name} do not sum to 1")

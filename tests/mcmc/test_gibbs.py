@@ -49,9 +49,12 @@ def enumerated():
 
 def test_factors_sum_to_the_models_own_logp(enumerated):
     factors = read_whole(hand_written())
-    logs = factors.logs()
+    logs = factors.values
     found = [
-        sum(factors.table(f, logs)[tuple(state[v] for v, _ in f.scope)] for f in factors.factors)
+        sum(
+            f.view(factors.cards, logs)[tuple(state[v] for v, _ in f.scope)]
+            for f in factors.factors
+        )
         for state in enumerated[0]
     ]
     assert found == pytest.approx(enumerated[1], abs=1e-6)

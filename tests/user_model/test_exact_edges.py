@@ -222,8 +222,9 @@ def test_discrete_terms_that_conflict_by_more_than_a_float_holds():
         return model
 
     assert bp.exact(conflict(1))["a"].prob(1) == pytest.approx(np.exp(-250), abs=0)
-    with pytest.raises(bp.NoExactPath, match="conflict"):
-        bp.exact(conflict(100))
+    deep = bp.exact(conflict(100))
+    assert deep["a"].prob(0) == 1 and deep["b"].prob(0) == pytest.approx(0.5)
+    assert deep.log_evidence == pytest.approx(np.log(0.5) - 750 * 100, abs=1e-6)
 
 
 @pytest.mark.parametrize("total_size", [100, None])

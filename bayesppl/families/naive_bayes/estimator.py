@@ -36,6 +36,7 @@ from bayesppl.presentation.numbers import level
 from bayesppl.presentation.tables import plain_text
 from bayesppl.tables.dask_partitions import fold, is_dask, stand_in
 from bayesppl.tables.frames import ordered
+from bayesppl.verdict.reference import Reference
 
 if TYPE_CHECKING:
     from bayesppl.verdict.result import Validation
@@ -296,7 +297,8 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
         """As for any model. With `rows`, their class probabilities are checked too, as log odds."""
         if rows is None:
             return super().validate(idata, **options)
-        return self._validate(with_class_odds(self._fitted, self._features(rows)), idata, **options)
+        reference = Reference(with_class_odds(self._fitted, self._features(rows)))
+        return self._validate(reference, idata, **options)
 
     def report_content(self, prob: float) -> Content:
         """What `report` says about it."""

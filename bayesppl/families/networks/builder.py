@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from bayesppl.core.inputs import Array, Coords, helper_name, storable
-from bayesppl.families.networks.network import Evidence, Network
+from bayesppl.families.networks.network import NetEvidence, Network
 from bayesppl.pymc_graph import pm, pt
 from bayesppl.pymc_graph.building import add_multinomial, new_model
 
 
-def network_model(network: Network, evidence: Evidence) -> Any:
+def network_model(network: Network, evidence: NetEvidence) -> Any:
     """A Categorical for each node, whose value is the position of its state."""
     with new_model() as model:
         variables: dict[int, Any] = {}

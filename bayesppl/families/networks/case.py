@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
 from bayesppl.core.inputs import as_weights, frozen
-from bayesppl.families.networks.network import Evidence, Network, Node
+from bayesppl.families.networks.network import NetEvidence, Network, Node
 from bayesppl.families.networks.structure import Structure
 from bayesppl.families.networks.tables import as_row
 
@@ -19,7 +19,7 @@ Assignment = Mapping[str, Hashable]
 class Case(Structure):
     """A network, and what is known of one case of it."""
 
-    _evidence = Evidence()
+    _evidence = NetEvidence()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._set(**state)
@@ -56,7 +56,9 @@ class Case(Structure):
                     f"{name} is {already} {self.nodes[node].states[known[node]]!r}, so it cannot "
                     f"be {label!r}. Start from the net without that finding."
                 )
-        return self._with(_evidence=Evidence(known, evidence.likelihoods, evidence.interventions))
+        return self._with(
+            _evidence=NetEvidence(known, evidence.likelihoods, evidence.interventions)
+        )
 
     def given_likelihood(
         self, likelihoods: Mapping[str, Any] | None = None, /, **more: Any

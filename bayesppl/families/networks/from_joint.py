@@ -17,7 +17,7 @@ from bayesppl.families.networks.labelled_tables import (
     holds_labels,
     readings,
 )
-from bayesppl.families.networks.network import Evidence, Network, Node, check_size
+from bayesppl.families.networks.network import NetEvidence, Network, Node, check_size
 from bayesppl.families.networks.tables import arrangements, as_labels, without_rounding
 
 
@@ -41,7 +41,7 @@ def factor_joint(table: Any, states: Any, parents: Mapping[str, Sequence[str]] |
         nodes.append(Node(name, own.states, own.parents, family / family.sum(-1, keepdims=True)))
     network = Network.of(nodes)
     if parents is not None:
-        gap = np.abs(np.exp(log_joint(network, Evidence())) - joint).max()
+        gap = np.abs(np.exp(log_joint(network, NetEvidence())) - joint).max()
         if gap > 1e-9:
             raise BayesPPLError(
                 f"The joint table lacks the independences that these parents assert: a cell "

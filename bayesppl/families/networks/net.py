@@ -12,7 +12,7 @@ import numpy as np
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, TooLarge, unknown
 from bayesppl.core.files import FilePath
 from bayesppl.core.inputs import Array, Seed, as_generator, as_positive, as_size, as_weights
-from bayesppl.core.memory import check_memory
+from bayesppl.core.memory import MEMORY_LIMIT, check_memory
 from bayesppl.distributions.findings import finding
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.model import Model
@@ -20,16 +20,17 @@ from bayesppl.families.networks.case import Assignment, Case
 from bayesppl.families.networks.content import states_table
 from bayesppl.families.networks.explanations import Explanation, rank_tests
 from bayesppl.families.networks.inference.enumeration import Enumeration
-from bayesppl.families.networks.network import MEMORY_LIMIT, Network, Node
+from bayesppl.families.networks.network import Network, Node
 from bayesppl.families.networks.structure import Names
 from bayesppl.presentation.content import MOST_FINDINGS, Content
+from bayesppl.verdict.reference import Reference
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     import pandas as pd
 
-    from bayesppl.families.networks.inference.engine import Engine, Plan
+    from bayesppl.analytic.elimination.engine import Engine, Plan
     from bayesppl.families.networks.learning.learned import LearnedNet
 
 METHODS = ("elimination", "enumeration")
@@ -54,9 +55,9 @@ class BayesNet(Case, Model):
     def _engine(self) -> "Engine":
         """Made on first use, and shared by every case of this network, with its plans."""
         if not self._shared:
-            from bayesppl.families.networks.inference.engine import Engine
+            from bayesppl.families.networks.inference.elimination import engine_for
 
-            self._shared.setdefault("engine", Engine(self._network))
+            self._shared.setdefault("engine", engine_for(self._network))
         return self._shared["engine"]
 
     @classmethod
@@ -85,7 +86,7 @@ class BayesNet(Case, Model):
         return self._with(_memory_limit=_one(as_positive(n_bytes, "the memory limit"), "n_bytes"))
 
     def _inference(self) -> Any:
-        return _elimination()(self._engine, self._evidence, self._memory_limit)
+        return _elimination()(self._network, self._evidence, self._memory_limit, self._engine)
 
     def exact(self, method: str = "elimination") -> Posterior:
         """The posterior of every node.
@@ -105,7 +106,9 @@ class BayesNet(Case, Model):
 
     def plan(self, *nodes: str) -> "Plan":
         """The order and the cost of finding the joint of these nodes, or else all marginals."""
-        asked = tuple(self._disjoint(nodes)) if nodes else "nodes"
+        from bayesppl.analytic.elimination.engine import Every
+
+        asked = tuple(self._disjoint(nodes)) if nodes else Every.VARIABLE
         evidence = self._evidence
         return self._engine.plan(frozenset(evidence.findings), tuple(evidence.likelihoods), asked)
 
@@ -113,8 +116,8 @@ class BayesNet(Case, Model):
     def _about(self) -> str:
         return f" ({self._origin})" if self._origin else ""
 
-    def _reference(self) -> Posterior:
-        return replace(self.exact(), fixed=frozenset(self.evidence))
+    def _reference(self) -> Reference:
+        return Reference(replace(self.exact(), fixed=frozenset(self.evidence)))
 
     def to_pymc(self) -> Any:
         """A Categorical for each node, whose value is the position of its state."""
@@ -185,7 +188,7 @@ class BayesNet(Case, Model):
                     f"Row {np.argmax(clashes)}: {name} is already {self.evidence[name]!r}."
                 )
             rows[:, known] = state
-        probs = answer_cases(self._engine, rows, evidence, node, self._memory_limit)
+        probs = answer_cases(self._network, self._engine, rows, evidence, node, self._memory_limit)
         return pd.DataFrame(probs, frame.index, states, copy=False)
 
     def independent(
@@ -281,9 +284,9 @@ class BayesNet(Case, Model):
 @cache
 def _elimination() -> Any:
     """Imported late, because Numba is slow to load and reading a file does not need it."""
-    from bayesppl.families.networks.inference.elimination import Elimination
+    from bayesppl.families.networks.inference.elimination import NetElimination
 
-    return Elimination
+    return NetElimination
 
 
 def _one(values: Array, name: str) -> float:

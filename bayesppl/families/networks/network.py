@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -12,11 +12,11 @@ from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, TooLarge, un
 from bayesppl.core.inputs import Array
 from bayesppl.core.text import listing
 from bayesppl.distributions.base import state_position
+from bayesppl.factors.graph import Evidence
 from bayesppl.families.networks.tables import checked_table
 
 MOST_ENTRIES = 2**27  # in all the tables of one network: 1 GiB
 MOST_PARENTS = 30
-MEMORY_LIMIT = 2**31  # bytes for one exact question, by default
 
 
 class NodeError(BayesPPLError):
@@ -103,6 +103,14 @@ class Network:
         )
         return cls(checked, index, parents, order)
 
+    def with_tables(self, values: Array) -> "Network":
+        """The same structure with other tables, given flat and end to end, and unchecked."""
+        tables = np.split(values, np.cumsum([node.table.size for node in self.nodes])[:-1])
+        pairs = zip(self.nodes, tables, strict=True)
+        return replace(
+            self, nodes=tuple(replace(n, table=x.reshape(n.table.shape)) for n, x in pairs)
+        )
+
     def find(self, name: str) -> int:
         if not isinstance(name, str) or name not in self.index:
             raise unknown("node", name, self.index)
@@ -125,19 +133,10 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class NetEvidence(Evidence):
     """What is known of a case, by node number."""
 
-    findings: Mapping[int, int] = field(default_factory=dict)  # the position of the state seen
-    # P(report | state), with a row for each report. Their product could underflow.
-    likelihoods: Mapping[int, Array] = field(default_factory=dict)
     interventions: frozenset[int] = frozenset()  # the findings that were set, rather than seen
-
-    def log_likelihood(self, node: int) -> Array:
-        """Of all the reports on a node together, for each of its states."""
-        with np.errstate(divide="ignore"):
-            logs = np.log(self.likelihoods[node])
-        return logs.reshape(-1, logs.shape[-1]).sum(axis=0)
 
     def describe(self, network: Network) -> str:
         """Such as "given xray = yes, with bronc set to no". Empty if nothing is known."""
@@ -243,6 +242,6 @@ def _is_unordered(labels: object) -> bool:
     return isinstance(labels, set | frozenset) and len(labels) > 1
 
 
-def impossible(network: Network, evidence: Evidence) -> ImpossibleEvidence:
+def impossible(network: Network, evidence: NetEvidence) -> ImpossibleEvidence:
     findings = evidence.describe(network).removeprefix("given ")
     return ImpossibleEvidence(f"The evidence has probability 0: {findings}.")

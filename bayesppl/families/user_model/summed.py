@@ -148,8 +148,8 @@ class Discretes(Nothing):
         self, density: Density, reader: Reader, variables: Sequence[Any], start: Values
     ) -> None:
         self.density, self.reader, self.variables = density, reader, variables
-        factors = number_elements(reader, variables)
-        self.latents, cards = factors.latents, np.array(factors.cards)
+        self.latents, listed = number_elements(reader, variables)
+        cards = np.array(listed)
         steps = reader.data | {density.values[x.rv]: x.value(0 * cards) for x in self.latents}
         steps |= {density.values[rv]: np.asarray(x[0]) for rv, x in start.items()}
         marks = {density.values[x.rv]: np.reshape(x.elements, (*x.shape, 1)) for x in self.latents}

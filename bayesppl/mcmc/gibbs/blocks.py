@@ -9,8 +9,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bayesppl.core.inputs import Array
-from bayesppl.factors.planning import Buckets, Graph, best_order, bucket_tree, greedy_order
-from bayesppl.pymc_graph.factors import Factor, Factors
+from bayesppl.factors.buckets import Buckets, bucket_tree
+from bayesppl.factors.graph import Factor, FactorGraph
+from bayesppl.factors.ordering import Hypergraph, best_order, greedy_order
 
 # Default budgets, in table entries.
 ONCE_BUDGET = 2**28  # for parts whose tables are computed once: 2 GiB
@@ -33,7 +34,7 @@ class Blocking:
     irreducible: bool  # whether every possible state is known to be reachable
 
 
-def choose_blocks(model: Factors, logs: Array, budget: int | None, fixed: bool) -> Blocking:
+def choose_blocks(model: FactorGraph, logs: Array, budget: int | None, fixed: bool) -> Blocking:
     """`fixed` says that the tables never change, so a whole part needs computing only once."""
     downstream, touching = _peel(model)
     peeled = {factor.child for factor in downstream}
@@ -50,7 +51,7 @@ def choose_blocks(model: Factors, logs: Array, budget: int | None, fixed: bool) 
         return Blocking(whole, [], downstream, touching, irreducible=True)
 
     joins = [f for f in dict.fromkeys(f for v in rest for f in touching[v]) if len(f.scope) > 1]
-    coupling = {join: _coupling(model.table(join, logs)) for join in joins}
+    coupling = {join: _coupling(join.view(model.cards, logs)) for join in joins}
     partitions, irreducible = [], False
     for attempt in range(PARTITIONS):
         rng = np.random.default_rng(attempt)
@@ -67,7 +68,7 @@ def choose_blocks(model: Factors, logs: Array, budget: int | None, fixed: bool) 
     return Blocking(whole, partitions, downstream, touching, irreducible)
 
 
-def _peel(model: Factors) -> tuple[list[Factor], list[list[Factor]]]:
+def _peel(model: FactorGraph) -> tuple[list[Factor], list[list[Factor]]]:
     """A variable left with only its own conditional sums to one, and is best drawn afterwards."""
     touching: list[list[Factor]] = [[] for _ in model.cards]
     for factor in model.factors:
@@ -103,11 +104,11 @@ class Layout:
 
     variables: list[int]  # of each copy
     factors: list[Factor]  # of each scope
-    graph: Graph
+    graph: Hypergraph
 
     @classmethod
     def of(
-        cls, model: Factors, blocks: Sequence[list[int]], touching: list[list[Factor]]
+        cls, model: FactorGraph, blocks: Sequence[list[int]], touching: list[list[Factor]]
     ) -> "Layout":
         variables: list[int] = []
         factors, scopes = [], []
@@ -120,7 +121,7 @@ class Layout:
                     if inside[0] == copies[v]:
                         factors.append(factor)
                         scopes.append(inside)
-        return cls(variables, factors, Graph.of([model.cards[v] for v in variables], scopes))
+        return cls(variables, factors, Hypergraph.of([model.cards[v] for v in variables], scopes))
 
     @property
     def everything(self) -> tuple[Array, Array]:
@@ -128,11 +129,11 @@ class Layout:
         return np.arange(len(self.factors)), np.ones(len(self.variables), bool)
 
     def buckets(self, order: Array) -> Buckets:
-        return Buckets(*bucket_tree(*self.graph, self.everything[0], order))
+        return bucket_tree(self.graph, self.everything[0], order)
 
 
 def _planned(
-    model: Factors, part: list[int], touching: list[list[Factor]]
+    model: FactorGraph, part: list[int], touching: list[list[Factor]]
 ) -> tuple[float, list[int]]:
     """A part's table entries, or a bound on them if it is tiny; and its order."""
     if len(part) < 8 and (bound := 2 * math.prod(model.cards[v] for v in part)) <= TINY:
@@ -154,7 +155,7 @@ def _coupling(table: Array) -> float:
 
 
 def _merge(
-    model: Factors,
+    model: FactorGraph,
     variables: list[int],
     touching: list[list[Factor]],
     joins: list[Factor],
@@ -178,7 +179,10 @@ def _merge(
                 continue
             if 2 * len(union) <= room:
                 layout = Layout.of(model, [union], touching)
-                order, cost = greedy_order(*layout.graph, *layout.everything, -1, 0, room + 0.5)
+                one_stage = np.zeros(len(union), np.int64)
+                order, cost = greedy_order(
+                    layout.graph, *layout.everything, one_stage, 0, room + 0.5
+                )
                 if math.isfinite(cost):
                     block = [union[copy] for copy in order]
                     block_of.update(dict.fromkeys(block, block))

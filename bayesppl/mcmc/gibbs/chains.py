@@ -9,10 +9,11 @@ from scipy import special
 
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
 from bayesppl.core.inputs import Array
+from bayesppl.factors.graph import Factor
 from bayesppl.mcmc.gibbs import kernels
 from bayesppl.mcmc.gibbs.blocks import PARTITIONS, choose_blocks
 from bayesppl.mcmc.gibbs.program import Builder
-from bayesppl.pymc_graph.factors import Factor, Factors
+from bayesppl.pymc_graph.factors import ModelFactors
 
 START_SWEEPS = 4000
 SLICE_ENTRIES = 2e7  # of work between looks at the progress bar and for an interrupt
@@ -21,10 +22,10 @@ SLICE_ENTRIES = 2e7  # of work between looks at the progress bar and for an inte
 class Sampler:
     """What the chains share. Nothing here changes once it is built."""
 
-    def __init__(self, model: Factors, budget: int | None) -> None:
-        self.model, self.logs = model, model.logs()
+    def __init__(self, model: ModelFactors, budget: int | None) -> None:
+        self.model, self.logs = model, model.values
         self.cards = np.array(model.cards, dtype=np.uint64)
-        is_fixed = not (model.tables or model.moving)
+        is_fixed = not (model.dirichlets or model.moving)
         self.blocking = blocking = choose_blocks(model, self.logs, budget, is_fixed)
         self.independent = is_fixed and not blocking.partitions
 
@@ -51,7 +52,7 @@ class Sampler:
             raise ImpossibleEvidence("The observations have probability 0 under this model.")
         later = {factor.child for factor in blocking.downstream}
         in_play = {v for blocks in blocking.partitions[:1] for block in blocks for v in block}
-        self.counted = flat([f for f in model.factors if model.tables and f.child not in later])
+        self.counted = flat([f for f in model.factors if model.dirichlets and f.child not in later])
         watched = in_play if is_fixed else set(range(len(model.cards))) - later
         self.watched = flat(list({f: None for v in sorted(watched) for f in blocking.touching[v]}))
 
@@ -138,7 +139,7 @@ class Chain:
         """
         sampler, size = self.sampler, len(self.sampler.logs)
         counts = np.bincount(kernels.cells(*sampler.counted, self.state), minlength=size)
-        for _, offset, prior in sampler.model.tables.values():
+        for _, offset, prior in sampler.model.dirichlets.values():
             span = slice(offset, offset + prior.size)
             shapes = prior + counts[span].reshape(prior.shape)
             # Gamma(a) is Gamma(a + 1) × U^(1/a), whose log does not underflow when a is tiny.

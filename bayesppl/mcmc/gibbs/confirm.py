@@ -31,7 +31,7 @@ def confirm(
         if move:
             move(chain)
         tables, log_prior = {}, 0.0
-        for rv, offset, prior in model.tables.values():
+        for rv, offset, prior in model.dirichlets.values():
             tables[rv] = rng.dirichlet(np.full(prior.shape[-1], 2.0), prior.shape[:-1])
             logs[offset : offset + prior.size] = np.log(tables[rv]).ravel()
             log_prior += np.sum((prior - 1) * np.log(tables[rv]))

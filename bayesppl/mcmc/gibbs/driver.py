@@ -16,14 +16,14 @@ from bayesppl.mcmc.gibbs.chains import SLICE_ENTRIES, Chain, Sampler
 from bayesppl.mcmc.gibbs.confirm import confirm
 from bayesppl.mcmc.options import Options
 from bayesppl.mcmc.output import data_groups, derived_size, to_arviz
-from bayesppl.pymc_graph.factors import Factors, read_factors
+from bayesppl.pymc_graph.factors import ModelFactors, read_factors
 from bayesppl.pymc_graph.reader import Reader, Unreadable, family
 from bayesppl.pymc_graph.supports import enclosing_supports
 
 LEAST_TUNE = 300
 
 
-def read_whole(model: pm.Model) -> Factors:
+def read_whole(model: pm.Model) -> ModelFactors:
     """The model's factors, if all its free variables are finite or are tables that they look up."""
     reader = Reader(model)
     tables = [rv for rv in model.free_RVs if family(rv) is pm.Dirichlet]
@@ -47,10 +47,10 @@ def sample_gibbs(model: pm.Model, options: Options, ours: bool) -> Any:
     The tests confirm the reading of the graphs that are `ours`; any other is confirmed here.
     """
     factors = read_whole(model)
-    if not (factors.cards or factors.tables):
+    if not (factors.cards or factors.dirichlets):
         raise BayesPPLError("Every free variable is empty, so there is nothing to sample.")
     dtype = np.min_scalar_type(-max(factors.cards, default=1))  # while the chains run
-    learned = sum(table.prior.size for table in factors.tables.values())
+    learned = sum(table.prior.size for table in factors.dirichlets.values())
     others = learned + derived_size(model)
     options.check_memory(len(factors.cards) * (8 + dtype.itemsize) + 8 * others)
     sampler = Sampler(factors, options.budget)
@@ -67,7 +67,7 @@ def sample_gibbs(model: pm.Model, options: Options, ours: bool) -> Any:
         if lowest:
             own += lowest
         draws[rv.name] = own.reshape(*own.shape[:2], *shape)
-    for rv, offset, prior in factors.tables.values():
+    for rv, offset, prior in factors.dirichlets.values():
         draws[rv.name] = tables[..., offset : offset + prior.size].reshape(
             *tables.shape[:2], *prior.shape
         )
@@ -95,7 +95,8 @@ def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array
     tune *= not sampler.independent
     entries = (sampler.moving.size - len(sampler.logs)) / (len(sampler.turns) - 1) * 4
     step = max(
-        int(SLICE_ENTRIES / (entries + len(sampler.cards) + 3000 * len(sampler.model.tables))), 1
+        int(SLICE_ENTRIES / (entries + len(sampler.cards) + 3000 * len(sampler.model.dirichlets))),
+        1,
     )
 
     stop = Event()

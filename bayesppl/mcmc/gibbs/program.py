@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesppl.core.inputs import Array
+from bayesppl.factors.graph import Factor, FactorGraph, Scope
 from bayesppl.mcmc.gibbs.blocks import Layout
-from bayesppl.pymc_graph.factors import Factor, Factors, Scope
 
 
 class Program(NamedTuple):
@@ -26,8 +26,8 @@ class Program(NamedTuple):
 
 
 class Builder:
-    def __init__(self, model: Factors) -> None:
-        self.model, self.size = model, model.size
+    def __init__(self, model: FactorGraph) -> None:
+        self.model, self.size = model, len(model.values)
         self.steps: list[tuple[int, ...]] = []
         self.inputs: list[tuple[int, ...]] = []
         self.terms: list[tuple[int, int]] = []

@@ -8,20 +8,20 @@ from bayesppl.core.inputs import Array
 from bayesppl.core.memory import check_memory
 from bayesppl.distributions.base import Discrete
 from bayesppl.distributions.parts import Draws, Joint, Part
-from bayesppl.families.networks.network import Evidence, Network
+from bayesppl.families.networks.network import NetEvidence, Network
 
 
 class Inference(Part):
-    """An engine supplies `log_evidence`, `joint` and `_draw`."""
+    """An engine supplies `log_evidence`, `joint` and `draw_states`."""
 
     network: Network
-    evidence: Evidence
+    evidence: NetEvidence
 
     def joint(self, nodes: tuple[int, ...]) -> Array:
         """P(nodes | evidence), with an axis for each node."""
         raise NotImplementedError
 
-    def _draw(self, size: int, rng: np.random.Generator) -> dict[int, Array]:
+    def draw_states(self, size: int, rng: np.random.Generator) -> dict[int, Array]:
         raise NotImplementedError
 
     @property
@@ -57,7 +57,7 @@ class Inference(Part):
         """By node number, in narrow integers. The caller will keep `kept_bytes` for each."""
         nodes = len(self.network.nodes)
         check_memory(size * (nodes * (4 + kept_bytes) + 32), f"{size:,} cases of {nodes:,} nodes")
-        return self._draw(size, rng)
+        return self.draw_states(size, rng)
 
 
 class _Marginals(Mapping[str, Discrete]):

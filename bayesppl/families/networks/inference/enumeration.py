@@ -8,12 +8,12 @@ from scipy import special
 from bayesppl.core.errors import TooLarge
 from bayesppl.core.inputs import Array
 from bayesppl.families.networks.inference.base import Inference
-from bayesppl.families.networks.network import Evidence, Network, impossible
+from bayesppl.families.networks.network import NetEvidence, Network, impossible
 
 MOST_CELLS = 2**24
 
 
-def log_joint(network: Network, evidence: Evidence) -> Array:
+def log_joint(network: Network, evidence: NetEvidence) -> Array:
     """log P(assignment, evidence), with an axis for each node that has no finding."""
     free = [n for n in range(len(network.nodes)) if n not in evidence.findings]
     shape = [len(network.nodes[n].states) for n in free]
@@ -36,7 +36,7 @@ def log_joint(network: Network, evidence: Evidence) -> Array:
 class Enumeration(Inference):
     method = "enumeration"
 
-    def __init__(self, network: Network, evidence: Evidence) -> None:
+    def __init__(self, network: Network, evidence: NetEvidence) -> None:
         self.network, self.evidence = network, evidence
         self.free = [n for n in range(len(network.nodes)) if n not in evidence.findings]
         logs = log_joint(network, evidence)
@@ -53,7 +53,7 @@ class Enumeration(Inference):
         table[cells] = np.einsum(self.table, range(self.table.ndim), axes)
         return table
 
-    def _draw(self, size: int, rng: np.random.Generator) -> dict[int, Array]:
+    def draw_states(self, size: int, rng: np.random.Generator) -> dict[int, Array]:
         cells = rng.choice(self.table.size, size, p=self.table.ravel())
         states = np.unravel_index(cells, self.table.shape) if self.free else ()
         seen = {node: np.full(size, state) for node, state in self.evidence.findings.items()}

@@ -238,7 +238,7 @@ class LearnedNet(Structure, Model):
         alpha = np.concatenate([(a + n).ravel() for a, n, _ in self._tables().values()])
         data = Data(alpha, self.rows - len(incomplete), incomplete)
         tables = projected_tables(engine, data, probes, draw, rng)
-        return None if tables is None else BayesNet(engine.with_tables(tables).network.nodes)
+        return None if tables is None else BayesNet(self._network.with_tables(tables).nodes)
 
     def query(
         self,
@@ -262,7 +262,7 @@ class LearnedNet(Structure, Model):
         posterior = self._exact_if_any()
         batches = self._drawn_tables(posterior, list(net), draws, seed)
         found = np.concatenate(
-            [conditional_probabilities(net._engine, x, *question) for x in batches]
+            [conditional_probabilities(net._network, net._engine, x, *question) for x in batches]
         )
         return Empirical.of(found, ess=_ess(found) if posterior is None else None)
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesppl.analytic.elimination.engine import Engine
 from bayesppl.core.inputs import Array
+from bayesppl.core.memory import MEMORY_LIMIT
 from bayesppl.families.networks.inference.batches import distinct_rows, expected_counts
-from bayesppl.families.networks.inference.engine import Engine
-from bayesppl.families.networks.network import MEMORY_LIMIT
 
 PROBES = 32  # draws that show how far the missing values can move each table
 LOOSE = 0.01  # the share of a probability's greatest variance at which they move it too far
@@ -63,7 +63,7 @@ def projected_tables(
 
 
 def _normalised(engine: Engine, counts: Array) -> Array:
-    sizes, cards = np.diff(engine.offsets), engine.graph.cards
+    sizes, cards = np.diff(engine.source.table_starts), engine.graph.cards
     lengths = np.repeat(cards, sizes // cards)
     return counts / np.repeat(np.add.reduceat(counts, np.cumsum(lengths) - lengths), lengths)
 
@@ -77,25 +77,26 @@ def _loose_cells(engine: Engine, data: Data, draws: Array) -> Array:
     centre = filled.mean(axis=0)
     moved = filled.var(axis=0) > LOOSE * centre * (1 - centre)
     missing = (cases < 0).any(axis=0)
-    loose = np.logical_or.reduceat(moved, engine.offsets[:-1])
-    nodes = {n for table in np.flatnonzero(loose) for n in engine.families[table] if missing[n]}
-    free = [not nodes.isdisjoint(family) for family in engine.families]
-    return np.repeat(free, np.diff(engine.offsets))
+    loose = np.logical_or.reduceat(moved, engine.source.table_starts[:-1])
+    families = [factor.variables for factor in engine.source.factors]
+    nodes = {n for table in np.flatnonzero(loose) for n in families[table] if missing[n]}
+    free = [not nodes.isdisjoint(family) for family in families]
+    return np.repeat(free, np.diff(engine.source.table_starts))
 
 
 def _simulated(
     engine: Engine, data: Data, draws: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Distinct new cases, each from its own draw of the tables, and how often each came up."""
-    network, widest = engine.network, int(engine.graph.cards.max())
+    widest = int(engine.graph.cards.max())
     size = min(MOST_CASES, max(2**24 // max(engine.size, widest), MOST_DISTINCT))
     cases = np.zeros((size, engine.size), dtype=data.incomplete.dtype)
     chosen = rng.integers(len(draws), size=(size, 1))
-    for node in network.order:
-        shape = network.nodes[node].table.shape
-        family = [cases[:, member] for member in engine.families[node]]
-        first = engine.offsets[node] + np.ravel_multi_index(family, shape)
-        through = np.cumsum(draws[chosen, first[:, None] + np.arange(shape[-1] - 1)], axis=1)
+    for node in engine.conditionals:
+        offset, scope, _ = engine.source.factors[node]
+        first = offset + cases[:, [v for v, _ in scope]] @ np.array([stride for _, stride in scope])
+        columns = first[:, None] + np.arange(engine.source.cards[node] - 1)
+        through = np.cumsum(draws[chosen, columns], axis=1)
         cases[:, node] = (through <= rng.random((size, 1))).sum(axis=1)
     # A value is shown if two rows of the data both show it. So the fit serves the nodes that are
     # usually seen, and one that is seen in a few rows does no more than choose its labels.
