@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesppl.core.inputs import Array, Coords
 from bayesppl.distributions.base import Continuous, plain
+from bayesppl.distributions.hdi import sample_hdi
 
 
 def by_row(rows: Any, x: Any, function: Callable[[int, Array], Array]) -> Any:
@@ -76,6 +77,9 @@ class Empirical(Continuous):
     def ppf(self, q: Any) -> Any:
         q, levels = self._probabilities(q), self._levels
         return by_row(self.rows, q, lambda row, q: np.interp(q, levels, self.ordered[row]))
+
+    def _shortest(self, prob: float) -> tuple[Array, Array]:
+        return sample_hdi(self._draws, prob)
 
     def __repr__(self) -> str:
         shape = f", shape={self.shape}" if self.shape else ""

@@ -1,5 +1,6 @@
 """Shortest intervals, for whole arrays of distributions at once."""
 
+import math
 from collections.abc import Callable
 from typing import Protocol, Self
 
@@ -100,3 +101,17 @@ def narrowest_interval(ppf: Callable[[Array], Array], shape: tuple[int, ...], pr
             for side in (-1, 1)
         )
     return np.take_along_axis(ends, best[None], axis=1)[:, 0]
+
+
+def sample_hdi(ordered: Array, prob: float) -> tuple[Array, Array]:
+    """The low and high ends of the shortest run that holds at least `prob` of the draws.
+
+    The draws lie along the last axis of `ordered`, sorted. The ends have its other axes.
+    """
+    draws = ordered.shape[-1]
+    inside = math.ceil(prob * draws)
+    lows, highs = ordered[..., : draws - inside + 1], ordered[..., inside - 1 :]
+    with np.errstate(invalid="ignore"):  # a run of one infinite value has no width
+        first = np.argmin(np.where(highs == lows, 0, highs - lows), axis=-1, keepdims=True)
+    low, high = (np.take_along_axis(ends, first, axis=-1)[..., 0] for ends in (lows, highs))
+    return low, high

@@ -7,6 +7,8 @@ from scipy import special
 
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous
+from bayesppl.distributions.empirical import Empirical
+from bayesppl.distributions.hdi import narrowest_interval
 from bayesppl.distributions.parts import Draws, Pairs
 from bayesppl.presentation.numbers import number
 from bayesppl.verdict import checks
@@ -123,7 +125,7 @@ def _check_elements(ledger: Ledger, labels: Array, dist: Continuous, x: Array, u
     add("rank_spread", smooth, checks.uniformity(np.abs(2 * u[smooth] - 1), dist.error))
     if smooth.any():
         prob, dists = ledger.hdi_prob, dist.take(smooth)
-        sampled, exact = hdi(x[smooth], prob), np.array(dists.hdi(prob))
+        sampled, exact = hdi(x[smooth], prob), _exact_hdi(dists, prob)
         check = checks.interval(x[smooth], dists, prob, sampled, exact)
         trusted = mixed[smooth] & (check.ess * (1 - prob) >= LEAST_OUTSIDE)
         for statistic, end, sampled_end in zip(
@@ -139,6 +141,13 @@ def _check_elements(ledger: Ledger, labels: Array, dist: Continuous, x: Array, u
     ledger.skip(labels[~has_kurtosis], "sd", "the exact fourth moment is infinite or unknown")
     ledger.skip(labels[~smooth], "shape and HDI", "its mass is piled on single values")
     return mixed
+
+
+def _exact_hdi(dist: Continuous, prob: float) -> Array:
+    """The HDI under the CDF that the check measures mass with, which interpolates exact draws."""
+    if isinstance(dist, Empirical):
+        return narrowest_interval(dist.ppf, dist.shape, prob)
+    return np.array(dist.hdi(prob))
 
 
 def check_pairs(

@@ -10,6 +10,7 @@ from bayesppl.distributions.base import Discrete
 from bayesppl.distributions.beta import Beta
 from bayesppl.distributions.empirical import Empirical
 from bayesppl.distributions.gamma import Gamma, InverseGamma
+from bayesppl.distributions.hdi import sample_hdi
 from bayesppl.distributions.normal import Normal, StudentT
 
 PEERS = [
@@ -126,3 +127,14 @@ def test_discrete_labels_are_never_positions():
         dist.prob(1)
     assert Discrete(("1", "0"), np.array([0.2, 0.8])).prob(1) == 0.2
     assert Discrete((1, 2, 3, 4), np.array([0.05, 0.5, 0.4, 0.05])).hdi(0.9) == (2, 3)
+
+
+@pytest.mark.parametrize("prob", [0.01, 0.5, 0.93, 0.999])
+def test_the_hdi_of_draws_is_the_shortest_of_all_intervals_that_hold_enough(prob):
+    ordered = np.sort(np.random.default_rng(0).gamma(2, size=(2, 3, 41)))
+    low, high = sample_hdi(ordered, prob)
+    for index in np.ndindex(2, 3):
+        x = ordered[index]
+        enough = [(b - a, a, b) for a in x for b in x if np.mean((a <= x) & (x <= b)) >= prob]
+        assert (low[index], high[index]) == min(enough)[1:]
+    assert np.array_equal(Empirical.of(np.moveaxis(ordered, -1, 0)).hdi(prob), [low, high])
