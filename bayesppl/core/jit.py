@@ -26,7 +26,7 @@ def kernel(
         dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
         if is_jitted(dispatcher):  # not under NUMBA_DISABLE_JIT
             with suppress(RuntimeError):  # a read-only install, and no home to write to either
-                dispatcher._cache = _Cache(dispatcher)
+                dispatcher._cache = _Cache(dispatcher)  # noqa: SLF001
         return dispatcher
 
     return compiled(function) if function else compiled

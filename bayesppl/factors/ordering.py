@@ -163,7 +163,7 @@ def _join(
 def _score(
     v: int, near: list[list[int]], cards: Array, degree: Array, marks: Array, rule: int
 ) -> float:
-    """The fill is Σ w(a) w(b) over the pairs of `v`'s neighbours, which are marked, not yet linked."""
+    """The fill is Σ w(a) w(b) over unlinked pairs of `v`'s neighbours, which must be marked."""
     total = squares = linked = 0.0
     entries, clock, weighted = float(cards[v]), marks[-1], rule == WEIGHTED_FILL
     for a in near[v]:

@@ -11,6 +11,10 @@ from bayesppl.storage.state import Storable
 from bayesppl.verdict.reference import Reference
 
 if TYPE_CHECKING:
+    import arviz as az
+    import pymc as pm
+    import xarray as xr
+
     from bayesppl.verdict.result import Validation
 
 ALPHA = 1e-3
@@ -28,7 +32,7 @@ class Model(Storable):
         """The posterior by closed form, enumeration or quadrature."""
         raise NotImplementedError
 
-    def to_pymc(self) -> Any:
+    def to_pymc(self) -> "pm.Model":
         """An ordinary `pm.Model`, built from the priors and the observations."""
         raise NotImplementedError
 
@@ -44,11 +48,18 @@ class Model(Storable):
         progressbar: bool = True,
         target_accept: float | None = None,
         budget: int | None = None,
-    ) -> Any:
+    ) -> "az.InferenceData | xr.DataTree":
         """MCMC on `to_pymc()`, returned as `pm.sample` would return it.
 
-        `sampler="auto"` is NUTS for continuous variables and blocked Gibbs for discrete ones, whose
-        blocks hold at most `budget` table entries. `sampler="pymc"` keeps PyMC's own steps.
+        Parameters
+        ----------
+        draws, chains, tune, cores, progressbar, target_accept, random_seed
+            As for `pm.sample`. The draws do not depend on `cores`.
+        sampler : {"auto", "pymc"}
+            "auto" is NUTS for continuous variables and blocked Gibbs for discrete ones. "pymc"
+            keeps PyMC's own steps.
+        budget : int, optional
+            The most table entries in a block of blocked Gibbs.
         """
         from bayesppl.mcmc.options import Options
         from bayesppl.mcmc.sampling import sample_model
@@ -59,7 +70,7 @@ class Model(Storable):
 
     def validate(
         self,
-        idata: Any = None,
+        idata: object = None,
         *,
         alpha: float = ALPHA,
         hdi_prob: float = 0.95,
@@ -68,10 +79,19 @@ class Model(Storable):
     ) -> "Validation":
         """ArviZ's summaries of some draws beside the exact values, with a verdict.
 
-        `idata` is ArviZ data, a netCDF path, or a mapping of arrays shaped (chain, draw, ...).
-        Without it the model is sampled, with `sampling` as the arguments of `sample`; unless
-        `draws` is among them, the run is lengthened until the ESS suffices. `alpha` is the chance
-        that a correct sampler is called wrong.
+        Parameters
+        ----------
+        idata : ArviZ data, a netCDF path, or a mapping of arrays shaped (chain, draw, ...)
+            The draws. Without them the model is sampled.
+        alpha : float
+            The chance that a correct sampler is called wrong.
+        hdi_prob : float
+            The probability in the HDIs that are compared.
+        var_names : list of str, optional
+            The variables to check; by default, all.
+        **sampling
+            The arguments of `sample`. Unless `draws` is among them, the run is lengthened until
+            the ESS suffices.
         """
         return self._validate(self._reference(), idata, alpha, hdi_prob, var_names, **sampling)
 
@@ -89,7 +109,7 @@ class Model(Storable):
     def _validate(
         self,
         reference: Reference,
-        idata: Any,
+        idata: object,
         alpha: float = ALPHA,
         hdi_prob: float = 0.95,
         var_names: Sequence[str] | None = None,
@@ -122,16 +142,18 @@ class Model(Storable):
 
 
 class Immutable:
+    """Attributes are set once, by `_set`. `_with` makes a copy that differs in some."""
+
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"A {type(self).__name__} cannot be changed; make a new one.")
 
     def __delattr__(self, name: str) -> NoReturn:
         self.__setattr__(name, None)
 
-    def _set(self, **fields: Any) -> None:
+    def _set(self, **fields: object) -> None:
         self.__dict__.update(fields)
 
-    def _with(self, **fields: Any) -> Self:
+    def _with(self, **fields: object) -> Self:
         new = object.__new__(type(self))
         new.__dict__.update(self.__dict__, **fields)
         return new

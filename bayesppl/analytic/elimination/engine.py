@@ -239,7 +239,7 @@ class Engine:
     def run(
         self, plan: Plan, evidence: Evidence, limit: float, mode: int = SUM
     ) -> tuple[float, Problem]:
-        """The log evidence, which is -inf if it is impossible; and all that the kernel filled in."""
+        """The log evidence, or -inf if it is impossible; and all that the kernel filled in."""
         plan.check_fits(limit)
         work, states = np.empty(int(plan.memory) // 8), self.states(evidence.findings)
         tables = self.tables if mode == SUM else self.logs

@@ -41,7 +41,7 @@ def propagate(problem: Problem, depths: Array) -> float:
     places, count, steps = schedule.places, len(schedule.scopes), len(schedule.wanted)
     clique, axis_of = _room(problem.graph.cards, schedule), np.zeros(len(problem.states), np.int64)
     message_depths = np.zeros(steps)
-    _clear(work, places[schedule.inputs], places[-1], mode)
+    _fill(work, places[schedule.inputs], places[-1], 0.0 if mode == SUM else -np.inf)
     log_evidence = _settled(problem, depths, axis_of)
     for turn in range(2 * steps):
         upward, step = turn < steps, min(turn, 2 * steps - 1 - turn)
@@ -90,6 +90,7 @@ def _settled(problem: Problem, depths: Array, axis_of: Array) -> float:
         if k < len(schedule.scopes):
             cell = _lay(problem, k, problem.states, axis_of, axis_of)
             if k >= schedule.inputs:
+                _fill(problem.work, schedule.places[k], schedule.places[k + 1], 0.0)
                 problem.work[cell] = 1.0
             elif plain and depths[schedule.scopes[k]] > SAFE_DEPTH:
                 return np.nan
@@ -126,6 +127,7 @@ def _lay_operands(
         v = schedule.cliques[schedule.starts[step] + axis]
         clique.shape[axis], axis_of[v] = problem.graph.cards[v], axis
     first, last = schedule.edges[step + 1], schedule.edges[step + 2]
+    zero = 0.0 if problem.mode == SUM else -np.inf
     tables = inputs = operands = 0
     for are_outputs in (False, True):
         inputs = operands
@@ -144,7 +146,7 @@ def _lay_operands(
                     strides[axis] = 0
                 place = _lay(problem, k, problem.states, axis_of, strides) + down * downward
                 if are_outputs and downward:
-                    _clear(problem.work, place, place + places[k + 1] - places[k], problem.mode)
+                    _fill(problem.work, place, place + places[k + 1] - places[k], zero)
                 clique.places[operands] = place
                 operands, tables = operands + 1, tables + (k < schedule.tables)
     return Counts(axes, tables, inputs, operands)
@@ -173,9 +175,9 @@ def _lay(problem: Problem, item: int, states: Array, axis_of: Array, strides: Ar
 
 
 @kernel(allocates=False)
-def _clear(work: Array, start: int, stop: int, mode: int) -> None:
+def _fill(work: Array, start: int, stop: int, value: float) -> None:
     for j in range(start, stop):
-        work[j] = 0.0 if mode == SUM else -np.inf
+        work[j] = value
 
 
 @kernel(allocates=False)

@@ -1,9 +1,9 @@
 """The Interchange Format for Bayesian Networks, as bnlearn, JavaBayes and aGrUM write it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,16 +29,17 @@ _IDENTIFIER = re.compile(rf"(?!.*(?:{_KEYWORDS}))[A-Za-z][A-Za-z0-9_]*|0|[1-9][0
 
 
 class _Entry(NamedTuple):
-    """A statement in a probability block: a row under its labels, a `table`, or a `default`."""
+    """A statement in a probability block."""
 
-    key: Any
+    keyword: str  # "table" or "default"; empty for a row
+    labels: str | list[list[str]]  # a row's: the plain text between its brackets, or its names
     values: str
     position: int
 
 
 def read(text: str) -> Network:
     scanner, draft = Scanner(text, C_COMMENTS, "{}();,|", _INTERVAL), Draft()
-    saved: dict[str, list[Any]] = {}
+    saved: labels.Saved = {}
     blocks = []  # kept to the end, as a table may come before its variables
     while keyword := scanner.take():
         line = scanner.line()
@@ -81,7 +82,7 @@ def _labels(groups: list[list[str]], count: int) -> list[str]:
     return [word for group in groups for word in group]
 
 
-def _variable(scanner: Scanner, draft: Draft, saved: dict[str, list[Any]], line: int) -> None:
+def _variable(scanner: Scanner, draft: Draft, saved: labels.Saved, line: int) -> None:
     name, states = scanner.name(), None
     scanner.expect("{")
     while (keyword := scanner.take().lower()) != "}":
@@ -115,18 +116,18 @@ def _entries(scanner: Scanner) -> Iterator[_Entry]:
     scanner.expect("{")
     while True:
         while row := scanner.match(_PLAIN_ROW):
-            yield _Entry((row[1],), row[2], row.start(2))
-        key: Any = scanner.take().lower()
+            yield _Entry("", row[1], row[2], row.start(2))
+        key = scanner.take().lower()
         if key == "}":
             return
         if key == "property":
             scanner.match(_PROPERTY_OF_TABLE)
         elif key in ("(", "table", "default"):
-            key = _names(scanner, ")") if key == "(" else key
+            names = _names(scanner, ")") if key == "(" else []
             values = scanner.match(_VALUES)
             assert values
             scanner.expect(";")
-            yield _Entry(key, values[0], values.start())
+            yield _Entry(key.strip("("), names, values[0], values.start())
         elif key != ";":
             raise scanner.unexpected(key, "a row, 'table', 'default' or '}'")
 
@@ -136,22 +137,21 @@ def _table(
 ) -> Array:
     shape = draft.shape(name, parents, line)
     positions = [{state: i for i, state in enumerate(draft.states[p])} for p in parents]
-    rows: dict[int, Array] = {}
-    whole: dict[str, Array] = {}
+    rows: dict[int | str, Array] = {}  # by number; and the table and the default, by keyword
     for entry in entries:
         values = scanner.numbers(entry.values, entry.position)
-        if entry.key == "table":  # here the node's own states vary slowest
+        if entry.keyword == "table":  # here the node's own states vary slowest
             values = shaped(name, values, (shape[-1], *shape[:-1]), scanner.line(entry.position))
             values = np.moveaxis(values, 0, -1)
         elif len(values) != shape[-1]:
             cause = f"a row of {name!r} has {len(values)} values for {shape[-1]} states."
             raise scanner.fault(cause, entry.position)
-        found: Any = whole if isinstance(entry.key, str) else rows
-        key = entry.key if found is whole else _row_number(scanner, entry, parents, positions)
-        if key in found and not np.array_equal(found[key], values):
+        key = entry.keyword or _row_number(scanner, entry, parents, positions)
+        if key in rows and not np.array_equal(rows[key], values):
             raise scanner.fault(f"{name!r} has two different entries for one row.", entry.position)
-        found[key] = values
+        rows[key] = values
 
+    whole = {keyword: rows.pop(keyword) for keyword in ("table", "default") if keyword in rows}
     count = int(np.prod(shape[:-1]))
     if not whole and len(rows) < count:
         index = np.unravel_index(next(i for i in range(count) if i not in rows), shape[:-1])
@@ -172,12 +172,12 @@ def _table(
 def _row_number(
     scanner: Scanner, entry: _Entry, parents: list[str], positions: list[dict[str, int]]
 ) -> int:
-    if isinstance(entry.key, tuple):  # still the plain text between the brackets
-        given = entry.key[0].replace(",", " ").split()
+    if isinstance(entry.labels, str):
+        given = entry.labels.replace(",", " ").split()
         if len(given) != len(parents):
-            given = [" ".join(label.split()) for label in entry.key[0].split(",")]
+            given = [" ".join(label.split()) for label in entry.labels.split(",")]
     else:
-        given = _labels(entry.key, len(parents))
+        given = _labels(entry.labels, len(parents))
     if len(given) != len(parents):
         cause = f"a row has {len(given)} labels for {len(parents)} parents."
         raise scanner.fault(cause, entry.position)
@@ -207,5 +207,5 @@ def write(network: Network) -> Iterator[str]:
         yield "}\n"
 
 
-def _listed(items: Any) -> str:
+def _listed(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))

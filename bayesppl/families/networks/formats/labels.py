@@ -6,7 +6,7 @@ since every reader of these formats accepts that.
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
@@ -19,11 +19,12 @@ from bayesppl.core.errors import BayesPPLError
 from bayesppl.families.networks.network import Network, Node
 
 PROPERTY = "bayesppl_labels"
+Saved = dict[str, list[Any]]  # by a node's stand-in: its true name, then its true states
 _SAVED = re.compile(rf'{PROPERTY}[\s="]+x([0-9a-f]+)')
 
 
 def stand_ins(
-    network: Network, fits: Callable[[str], Any], numerals: bool
+    network: Network, fits: Callable[[str], object], numerals: bool
 ) -> list[tuple[Node, str]]:
     """Each node under names that fit, with the value of the property if it needs one.
 
@@ -44,7 +45,7 @@ def stand_ins(
     return renamed
 
 
-def _fitting(labels: Sequence[Any], fits: Callable[[str], Any]) -> list[str]:
+def _fitting(labels: Sequence[Hashable], fits: Callable[[str], object]) -> list[str]:
     kept = {label for label in labels if isinstance(label, str) and fits(label)}
     taken = set(kept)
     result: list[str] = []
@@ -119,7 +120,7 @@ def _hashable(value: Any) -> Any:
     return value
 
 
-def restored(network: Network, saved: Mapping[str, list[Any]]) -> Network:
+def restored(network: Network, saved: Saved) -> Network:
     if not saved:
         return network
     labels = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 from xml.parsers import expat
 
 import numpy as np
@@ -73,7 +72,7 @@ def parse(content: bytes) -> Element:
         path.append(Element(tag.lower(), lowered, parser.CurrentLineNumber))
         path[-2].children.append(path[-1])
 
-    def refuse_entity(name: str, *_: Any) -> None:
+    def refuse_entity(name: str, *_: object) -> None:
         raise BayesPPLError(f"line {parser.CurrentLineNumber}: the entity {name!r} is not allowed.")
 
     parser.StartElementHandler = start
