@@ -21,12 +21,6 @@ class Case(Structure):
 
     _evidence = NetEvidence()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._set(**state)
-        if names := self.__dict__.pop("_interventions", ()):  # older pickles keep them by name
-            chosen = frozenset(self._numbers(names))
-            self._set(_evidence=replace(self._evidence, interventions=chosen))
-
     @property
     def nodes(self) -> tuple[Node, ...]:
         return self._network.nodes

@@ -23,6 +23,7 @@ from bayesppl.families.networks.inference.enumeration import Enumeration
 from bayesppl.families.networks.network import Network, Node
 from bayesppl.families.networks.structure import Names
 from bayesppl.presentation.content import MOST_FINDINGS, Content
+from bayesppl.storage.state import State
 from bayesppl.verdict.reference import Reference
 
 if TYPE_CHECKING:
@@ -48,8 +49,39 @@ class BayesNet(Case, Model):
         network = nodes if isinstance(nodes, Network) else Network.of(nodes)
         self._set(_network=network, _shared={})
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_shared": {}}
+    def __getstate__(self) -> State:
+        """The net as plain data.
+
+        - "nodes": a dict for each, with "name", "states", "parents" (names) and "kind". The kind
+          "table" adds "table", shaped (*parents' states, states).
+        - "findings": {name: state}, in the order given, interventions included.
+        - "interventions": the names of the findings that were set. Those nodes have no parents.
+        - "likelihoods": {name: array shaped (reports, states)}.
+        - "memory_limit": in bytes.
+        - "origin": how the tables were estimated; empty if they were given.
+        """
+        reports = self._evidence.likelihoods.items()
+        return {
+            "nodes": [
+                dict(name=n.name, states=n.states, parents=n.parents, kind="table", table=n.table)
+                for n in self.nodes
+            ],
+            "findings": self.evidence,
+            "interventions": list(self.interventions),
+            "likelihoods": {self.nodes[n].name: np.atleast_2d(x) for n, x in reports},
+            "memory_limit": self._memory_limit,
+            "origin": self._origin,
+        }
+
+    def __setstate__(self, state: State) -> None:
+        nodes = (Node(n["name"], n["states"], n["parents"], n["table"]) for n in state["nodes"])
+        net = BayesNet(nodes).given(state["findings"]).with_memory_limit(state["memory_limit"])
+        for name, reports in state["likelihoods"].items():
+            for report in reports:
+                net = net.given_likelihood({name: report})
+        self._set(**vars(net), _origin=state["origin"])
+        chosen = frozenset(self._numbers(state["interventions"]))
+        self._set(_evidence=replace(self._evidence, interventions=chosen))
 
     @property
     def _engine(self) -> "Engine":

@@ -9,7 +9,18 @@ import numpy as np
 
 from bayesppl.analytic.conjugacy.dirichlet import DirichletUpdate
 from bayesppl.core.errors import BayesPPLError, NoExactPath, unknown
-from bayesppl.core.inputs import Array, Coords, Seed, as_seed, as_size, helper_name, storable
+from bayesppl.core.inputs import (
+    Array,
+    Coords,
+    Seed,
+    as_counts,
+    as_positive,
+    as_seed,
+    as_size,
+    frozen,
+    helper_name,
+    storable,
+)
 from bayesppl.core.memory import check_memory
 from bayesppl.core.text import listing
 from bayesppl.distributions.empirical import Empirical
@@ -28,6 +39,7 @@ from bayesppl.families.networks.net import MOST_DRAWN_NODES, BayesNet
 from bayesppl.families.networks.network import Network
 from bayesppl.families.networks.structure import Structure
 from bayesppl.presentation.content import Content
+from bayesppl.storage.state import State
 from bayesppl.tables.dask_partitions import fold, is_dask
 from bayesppl.tables.frames import as_frame
 
@@ -79,8 +91,30 @@ class LearnedNet(Structure, Model):
         )
         self._set(_network=network, _priors=priors, _tally=RowCounts.of(network, data), _cache={})
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_cache": {}}
+    def __getstate__(self) -> State:
+        """The model as plain data.
+
+        - "nodes": a dict for each, with "name", "states", "parents" (names), "prior" and "counts"
+          (of the complete rows). The last two are shaped (*parents' states, states).
+        - "incomplete_rows": shaped (rows, nodes); positions of states, and -1 where missing.
+        """
+        nodes = zip(self._network.nodes, self._priors, self._tally.counts, strict=True)
+        return {
+            "nodes": [
+                dict(name=n.name, states=n.states, parents=n.parents, prior=prior, counts=counts)
+                for n, prior, counts in nodes
+            ],
+            "incomplete_rows": self._tally.incomplete,
+        }
+
+    def __setstate__(self, state: State) -> None:
+        nodes = state["nodes"]
+        states = {n["name"]: n["states"] for n in nodes}
+        network = uniform_network({n["name"]: n["parents"] for n in nodes}, {}, states)
+        counts = tuple(frozen(as_counts(n["counts"], "counts"), np.int64) for n in nodes)
+        rows = RowCounts(counts, frozen(state["incomplete_rows"], None))
+        priors = tuple(as_positive(n["prior"], "prior") for n in nodes)
+        self._set(_network=network, _priors=priors, _tally=rows, _cache={})
 
     def update(self, data: Any) -> Self:
         """The model after more rows: the same as one fit on all of them."""
