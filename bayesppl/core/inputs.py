@@ -1,7 +1,7 @@
 """Checks on the numbers that users pass in."""
 
 import re
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping, Sequence
 from datetime import date, time, timedelta
 from numbers import Integral, Real
 from os import PathLike
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from bayesppl.core.errors import BayesPPLError
 
@@ -34,13 +34,13 @@ _NOT_NUMBERS = {
 
 def element_name(name: str, index: tuple[int, ...], coords: Coords | None = None) -> str:
     """`theta`, `theta[2]` or `theta[control]`, as ArviZ writes them."""
-    labels: Any = index
+    labels: Sequence[Hashable] = index
     if coords and len(coords) == len(index):
         labels = [axis[i] for axis, i in zip(coords.values(), index, strict=True)]
     return f"{name}[{', '.join(map(str, labels))}]" if index else name
 
 
-def require(ok: Any, values: Array, name: str, rule: str, coords: Coords | None = None) -> None:
+def require(ok: Array, values: Array, name: str, rule: str, coords: Coords | None = None) -> None:
     """Refuse the first of `values` that is not `ok`."""
     if not np.all(ok):
         index = tuple(int(i) for i in np.unravel_index(np.argmin(ok), values.shape))
@@ -48,14 +48,14 @@ def require(ok: Any, values: Array, name: str, rule: str, coords: Coords | None 
         raise BayesPPLError(f"{place} is {values[index]:.15g}, but must be {rule}.")
 
 
-def frozen(values: Any, dtype: Any = float) -> Array:
+def frozen(values: ArrayLike, dtype: DTypeLike = float) -> Array:
     """A private, read-only copy."""
     array = np.array(values, dtype=dtype, order="C")
     array.flags.writeable = False
     return array
 
 
-def as_numbers(values: Any, name: str) -> Array:
+def as_numbers(values: ArrayLike, name: str) -> Array:
     try:
         array = np.asarray(values)
         is_plain = array.dtype.kind in "biuf"
@@ -75,25 +75,25 @@ def _not_numbers(array: Array) -> str:
     return next(faults, "")
 
 
-def as_finite(values: Any, name: str, coords: Coords | None = None) -> Array:
+def as_finite(values: ArrayLike, name: str, coords: Coords | None = None) -> Array:
     array = as_numbers(values, name)
     require(np.isfinite(array), array, name, "a finite number", coords)
     return array
 
 
-def as_positive(values: Any, name: str, coords: Coords | None = None) -> Array:
+def as_positive(values: ArrayLike, name: str, coords: Coords | None = None) -> Array:
     array = as_numbers(values, name)
     require(np.isfinite(array) & (array > 0), array, name, "positive and finite", coords)
     return array
 
 
-def as_weights(values: Any, name: str, coords: Coords | None = None) -> Array:
+def as_weights(values: ArrayLike, name: str, coords: Coords | None = None) -> Array:
     array = as_numbers(values, name)
     require(np.isfinite(array) & (array >= 0), array, name, "finite and not negative", coords)
     return array
 
 
-def as_counts(values: Any, name: str, coords: Coords | None = None) -> Array:
+def as_counts(values: ArrayLike, name: str, coords: Coords | None = None) -> Array:
     array = as_numbers(values, name)
     whole = (array >= 0) & (array <= LARGEST_COUNT) & (array == np.floor(array))
     require(whole, array, name, "a whole number from 0 to 2^53", coords)
@@ -106,13 +106,13 @@ def as_path(path: object) -> Path:
     return Path(path)
 
 
-def as_share(value: Any, name: str) -> float:
+def as_share(value: object, name: str) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise BayesPPLError(f"{name} is {value!r}, but must lie between 0 and 1, as 0.95 does.")
     return float(value)
 
 
-def as_size(value: Any, name: str, least: int = 1) -> int:
+def as_size(value: object, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise BayesPPLError(f"{name} is {value!r}, but must be an integer of at least {least}.")
     return int(value)
