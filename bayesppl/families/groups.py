@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, as_finite, as_numbers, as_positive, frozen
@@ -81,6 +82,20 @@ def align(
         check_groups(labels, name, data or [np.zeros(len(labels))], known)
     coords = {} if labels is None else {"group": labels}
     return [frozen(np.broadcast_to(x, shape)) for x in arrays.values()], coords
+
+
+def restore(arrays: Mapping[str, ArrayLike], **axes: Labels | None) -> tuple[list[Array], Coords]:
+    """Saved arrays of one shape, and the labels of their axes. Nothing is broadcast or respelled."""
+    coords = {dim: tuple(labels) for dim, labels in axes.items() if labels is not None}
+    restored = [as_numbers(values, name) for name, values in arrays.items()]
+    shapes = {array.shape for array in restored}
+    if coords:
+        shapes.add(tuple(map(len, coords.values())))
+    if len(shapes) > 1 or 0 in shapes.pop():
+        raise BayesPPLError(f"The shapes of {listing([*arrays, *coords])} differ, or are empty.")
+    if any(len(set(labels)) < len(labels) for labels in coords.values()):
+        raise BayesPPLError("A label is given more than once.")
+    return restored, coords
 
 
 def positions(labels: Labels, among: Labels) -> list[int]:

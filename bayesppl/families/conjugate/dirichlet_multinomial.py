@@ -15,10 +15,12 @@ from bayesppl.families.groups import (
     describe,
     labels_of,
     positions,
+    restore,
     unite,
     widened,
 )
 from bayesppl.families.model import Immutable, Model
+from bayesppl.storage.state import State
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -109,6 +111,21 @@ class DirichletMultinomial(Immutable, Model):
 
     def plot(self, prob: float = 0.95) -> "Figure":
         return self.exact().plot(prob=prob)
+
+    def __getstate__(self) -> State:
+        """`counts`, shaped (categories,) or (groups, categories); `prior`, shaped (categories,);
+        and the labels of the `groups` and the `categories`, or None.
+        """
+        labels = {"groups": self.coords.get("group"), "categories": self.coords.get("category")}
+        return {"counts": self.counts, "prior": self.prior, **labels}
+
+    def __setstate__(self, state: State) -> None:
+        axes = {"group": state["groups"], "category": state["categories"]}
+        (counts,), coords = restore({"counts": state["counts"]}, **axes)
+        DirichletMultinomial.__init__(self, counts, state["prior"])
+        if np.shape(state["prior"]) != self.prior.shape or list(coords) == ["group"]:
+            raise BayesPPLError("The prior or the labels do not fit the counts.")
+        self._set(coords=coords)
 
     def __repr__(self) -> str:
         return f"DirichletMultinomial({self.counts.sum():,.0f} counts, shape {self.counts.shape})"

@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, Coords, as_positive, frozen
-from bayesppl.families.groups import align, describe, prior_parts, unite, widened
+from bayesppl.core.inputs import Array, Coords, as_numbers, as_positive, frozen
+from bayesppl.families.groups import align, describe, prior_parts, restore, unite, widened
 from bayesppl.families.model import Immutable, Model
 from bayesppl.presentation.content import Content
+from bayesppl.storage.state import State
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,6 +38,16 @@ class Counting(Immutable, Model):
             total[at] += x
         self._check(totals[0], totals[1], coords)
         return self._with(_totals=tuple(map(frozen, totals)), coords=coords)
+
+    def __getstate__(self) -> State:
+        """The two totals, by their names, and `groups`: their labels, or None."""
+        totals = dict(zip(self._names, self._totals, strict=True))
+        return totals | {"groups": self.coords.get("group")}
+
+    def __setstate__(self, state: State) -> None:
+        totals, coords = restore({name: state[name] for name in self._names}, group=state["groups"])
+        self._check(totals[0], totals[1], coords)
+        self._set(_totals=tuple(totals), coords=coords)
 
     def _counts_text(self) -> str:
         groups = f" in {self._totals[0].size:,} groups" if self._totals[0].ndim else ""
@@ -75,6 +88,27 @@ class Conjugate(Counting):
         values = (widened(x, new.coords, None) for x in self._prior_values)
         earlier = () if self._totals[0].ndim else (*self._earlier, self._totals)[-KEPT_UPDATES:]
         return new._with(prior=self._distribution(*values, coords=new.coords), _earlier=earlier)
+
+    def __getstate__(self) -> State:
+        """`successes` and `trials`, or `events` and `exposure`: arrays of one shape. `groups`:
+        their labels, or None. `prior`: its two parameters, each in that shape. `history`: the two
+        totals before each recent update, shaped (updates, 2), and empty if there are groups.
+        """
+        prior, history = tuple(map(frozen, self._prior_values)), np.reshape(self._earlier, (-1, 2))
+        return super().__getstate__() | {"prior": prior, "history": history}
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        parts = prior_parts(state["prior"], self._distribution.parameters)
+        (*prior, _), _ = restore(parts | {"the totals": self._totals[0]})
+        history = as_numbers(state["history"], "history")
+        if history.shape[1:] != (2,) or len(history) > (0 if prior[0].ndim else KEPT_UPDATES):
+            raise BayesPPLError(f"history has the shape {history.shape}, which does not fit.")
+        self._check(history[:, 0], history[:, 1], {})
+        if len(history) and np.any(np.diff([*history, self._totals], axis=0) < 0):
+            raise BayesPPLError("history has totals that fall.")
+        earlier = tuple(tuple(map(frozen, totals)) for totals in history)
+        self._set(prior=self._distribution(*prior, coords=self.coords), _earlier=earlier)
 
     def _likelihood(self) -> Any:
         """The likelihood, scaled to a density."""

@@ -13,6 +13,7 @@ from bayesppl.families.conjugate.pooling import SPREAD_LOG_SD, SPREAD_MEDIAN, Po
 from bayesppl.families.groups import align
 from bayesppl.presentation.content import Content
 from bayesppl.presentation.numbers import percent
+from bayesppl.storage.state import State
 from bayesppl.tables.group_labels import labels_as_given
 
 if TYPE_CHECKING:
@@ -89,6 +90,17 @@ class HierarchicalBetaBinomial(Trials):
         ]
         content.figures = [("The posterior.", self.plot(prob))]
         return content
+
+    def __getstate__(self) -> State:
+        """`successes` and `trials` of each group, `groups` (labels, or None) and `hyperprior`."""
+        return super().__getstate__() | {"hyperprior": self.hyperprior}
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        with labels_as_given():
+            HierarchicalBetaBinomial.__init__(
+                self, *self._totals, state["hyperprior"], groups=state["groups"]
+            )
 
     def __repr__(self) -> str:
         return f"HierarchicalBetaBinomial({self._counts_text()}, {self.hyperprior} hyperprior)"

@@ -7,16 +7,35 @@ import numpy as np
 
 from bayesppl.analytic.conjugacy.normal import Moments, NormalPrior, NormalUpdate
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Coords, as_finite, frozen, require
+from bayesppl.core.inputs import Coords, as_counts, as_finite, as_weights, frozen, require
 from bayesppl.distributions.normal import StudentT
 from bayesppl.distributions.posterior import Posterior
-from bayesppl.families.groups import check_groups, describe, labels_of, normal_prior, unite, widened
+from bayesppl.families.groups import (
+    check_groups,
+    describe,
+    labels_of,
+    normal_prior,
+    restore,
+    unite,
+    widened,
+)
 from bayesppl.families.model import Immutable, Model
+from bayesppl.storage.state import State
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 LARGEST_VALUE = 1e140  # of Normal data, so that sums of squares are finite
+
+
+def _read_prior(prior: Any) -> NormalPrior | None:
+    if prior is None:
+        return None
+    given = NormalPrior(*normal_prior(prior))
+    if any(x.ndim for x in given):
+        raise BayesPPLError(f"prior is {prior!r}, but must be four numbers.")
+    require(abs(given.mean) <= LARGEST_VALUE, given.mean, "the prior's mean", "within ±1e140")
+    return given
 
 
 class NormalInverseGamma(Immutable, Model):
@@ -32,14 +51,7 @@ class NormalInverseGamma(Immutable, Model):
 
     def __init__(self, values: Any, prior: Any = None) -> None:
         moments, coords = self._read(values, {})
-        given = None if prior is None else NormalPrior(*normal_prior(prior))
-        if given and any(x.ndim for x in given):
-            raise BayesPPLError(f"prior is {prior!r}, but must be four numbers.")
-        if given:
-            require(
-                abs(given.mean) <= LARGEST_VALUE, given.mean, "the prior's mean", "within ±1e140"
-            )
-        self._set(moments=moments, coords=coords, _given_prior=given)
+        self._set(moments=moments, coords=coords, _given_prior=_read_prior(prior))
         self.prior  # noqa: B018  (refuses now if there is nothing to scale the default to)
 
     @staticmethod
@@ -101,6 +113,22 @@ class NormalInverseGamma(Immutable, Model):
 
     def plot(self, prob: float = 0.95) -> "Figure":
         return self.exact().plot(prob=prob)
+
+    def __getstate__(self) -> State:
+        """`rows`, `mean` and `squares` (summed about the mean): arrays with no axis, or one for
+        the `groups`, which are labels or None. `prior`: four floats, or None for the default.
+        """
+        prior = self._given_prior and tuple(map(float, self._given_prior))
+        return self.moments._asdict() | {"groups": self.coords.get("group"), "prior": prior}
+
+    def __setstate__(self, state: State) -> None:
+        arrays, coords = restore({x: state[x] for x in Moments._fields}, group=state["groups"])
+        rows, mean, squares = moments = Moments(*arrays)
+        if as_counts(rows, "rows").ndim != len(coords):
+            raise BayesPPLError("The groups have no labels.")
+        require(abs(mean) < 2 * LARGEST_VALUE, mean, "mean", "within ±1e140")
+        require((rows > 1) | (as_weights(squares, "squares") == 0), squares, "squares", "0")
+        self._set(moments=moments, coords=coords, _given_prior=_read_prior(state["prior"]))
 
     def __repr__(self) -> str:
         groups = f" in {self.moments.rows.size:,} groups" if self.coords else ""

@@ -1,7 +1,7 @@
 """A/B/n tests on rates."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.core.errors import BayesPPLError, TooLarge
-from bayesppl.core.inputs import Array, as_finite, as_share
+from bayesppl.core.inputs import Array, as_finite, as_numbers, as_share, as_size
 from bayesppl.distributions.base import Discrete, state_position
 from bayesppl.distributions.parts import Derived, Draws
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.conjugate.beta_binomial import BetaBinomial, under_priors
 from bayesppl.families.experiments.content import findings
 from bayesppl.families.experiments.contrasts import Contest, Lift
+from bayesppl.families.groups import labels_of, prior_parts, restore
 from bayesppl.families.model import Immutable, Model
 from bayesppl.presentation.content import MOST_FINDINGS, REPORT_ROWS, Content, frame_table
 from bayesppl.presentation.numbers import chance, level, number
 from bayesppl.presentation.tables import MOST_ROWS, Tabular, TextTable
+from bayesppl.storage.state import State
 from bayesppl.tables.counting import tally
 from bayesppl.tables.frames import ordered
 from bayesppl.tables.group_labels import labels_as_given
@@ -111,7 +113,48 @@ class RateComparison(Tabular, Immutable, Model):
             _index=pd.Index(labels, tupleize_cols=len(keys) > 1).set_names(list(keys)),
         )
         self._set(control=control, rope=rope, _tally=found, _keys=keys, _outcomes=outcomes)
-        self._set(_prior=prior, _summaries={})
+        self._set(_prior=_plain_prior(prior), _summaries={})
+
+    def __getstate__(self) -> State:
+        """`columns`: the names given as `arm`, `by` (a list), `outcome`, `successes` and `trials`.
+        `groups`: a tuple (segment, arm) or (arm,) for each entry of the arrays `successes` and
+        `trials`. `success`, `control` and `rope`: as in `compare_rates`. `prior`: (a, b), each a
+        float, a list or a dict by label. `rows_used` and `rows_left_out`. `failures`: the outcomes
+        that were taken as failures beside a named success.
+        """
+        counted, outcomes = self._tally, asdict(self._outcomes)
+        successes, trials = np.transpose(list(counted.counts.values()))
+        return {
+            "success": outcomes.pop("success"),
+            "columns": {"arm": self._keys[-1], "by": list(self._keys[:-1]), **outcomes},
+            "groups": tuple(counted.counts),
+            "successes": successes,
+            "trials": trials,
+            "control": self.control,
+            "rope": self.rope,
+            "prior": _plain_prior(self._prior),
+            "rows_used": counted.rows_used,
+            "rows_left_out": counted.rows_left_out,
+            "failures": counted.failures,
+        }
+
+    def __setstate__(self, state: State) -> None:
+        columns = dict(state["columns"])
+        keys = (*columns.pop("by"), columns.pop("arm"))
+        outcomes = Outcomes(**columns, success=state["success"])
+        arrays, coords = restore(
+            {x: state[x] for x in ("successes", "trials")}, group=state["groups"]
+        )
+        groups, names = coords["group"], [*keys, *outcomes.columns]
+        if len(set(names)) < len(names) or len(keys) > 2:
+            raise BayesPPLError(f"The columns {names} do not fit their roles.")
+        if any(not isinstance(group, tuple) or len(group) != len(keys) for group in groups):
+            raise BayesPPLError(f"Each group needs a label for each of {keys}.")
+        rows = (as_size(state[name], name, least=0) for name in ("rows_used", "rows_left_out"))
+        counts = dict(zip(groups, zip(*arrays, strict=True), strict=True))
+        counted = OutcomeCounts(counts, next(rows), next(rows), tuple(state["failures"]))
+        options = (state[name] for name in ("control", "prior", "rope"))
+        RateComparison.__init__(self, counted, keys, outcomes, *options)
 
     def _like(self, found: OutcomeCounts, prior: Any) -> "RateComparison":
         return RateComparison(found, self._keys, self._outcomes, self.control, prior, self.rope)
@@ -313,6 +356,16 @@ class RateComparison(Tabular, Immutable, Model):
         posterior = self.exact()
         lift = posterior["lift"] if "lift" in posterior.derived else None
         return plot_arms(posterior["theta"], lift, self.control, self.rope, prob)
+
+
+def _plain_prior(prior: Any) -> tuple[Any, ...]:
+    """A private copy of (a, b): each a float, which serves any new arm too, a list or a dict."""
+    plain = []
+    for name, part in prior_parts(prior, ("a", "b")).items():
+        values = as_numbers(list(part.values()) if isinstance(part, Mapping) else part, name)
+        labels = labels_of(part, name)
+        plain.append(dict(zip(labels, values.tolist(), strict=True)) if labels else values.tolist())
+    return tuple(plain)
 
 
 def _with_interval(value: float, low: Any, high: Any, scale: float = 1) -> str:
