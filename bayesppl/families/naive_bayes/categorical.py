@@ -8,14 +8,24 @@ from typing import Any, Self
 import numpy as np
 
 from bayesppl.analytic.conjugacy.dirichlet import DirichletUpdate
+from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, storable
 from bayesppl.core.text import listing
 from bayesppl.distributions.base import spellings_of, state_position
 from bayesppl.distributions.parts import Draws, Part
 from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.features import Columns, Features
-from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings, check_size
+from bayesppl.families.naive_bayes.likelihood import (
+    Labelled,
+    Likelihood,
+    Settings,
+    check_size,
+    pack_labels,
+    saved_counts,
+    unpack_labels,
+)
 from bayesppl.families.naive_bayes.notices import warn, warn_idle
+from bayesppl.storage.state import State
 from bayesppl.tables.columns import is_missing_mark
 from bayesppl.tables.frames import ordered, recode
 
@@ -139,6 +149,21 @@ class Categorical(Likelihood):
         if self._numbered and other._numbered:
             levels = tuple(range(len(labels)) for labels in levels)
         return replace(self, levels=levels, counts=counts)
+
+    def to_state(self) -> State:
+        return {"categories": list(map(pack_labels, self.levels)), "counts": np.hstack(self.counts)}
+
+    @classmethod
+    def from_state(cls, state: State, base: Likelihood) -> Self:
+        levels = tuple(map(unpack_labels, state["categories"]))
+        if len(levels) != len(base.columns) or len(set(map(type, levels))) != 1:
+            raise BayesPPLError(
+                "categories must hold a list for each column, or a number for each."
+            )
+        offsets = _offsets(levels)
+        counts = saved_counts(state, "counts", (len(base.classes), offsets[-1]))
+        tables = tuple(np.split(counts, offsets[1:-1], axis=1))
+        return cls(base.columns, base.classes, base.settings, levels, tables)
 
     @cached_property
     def _numbered(self) -> bool:

@@ -18,9 +18,16 @@ from bayesppl.distributions.stirling import log_rising
 from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.categorical import merge_labelled
 from bayesppl.families.naive_bayes.features import Columns, Features
-from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
+from bayesppl.families.naive_bayes.likelihood import (
+    Labelled,
+    Likelihood,
+    Settings,
+    saved_counts,
+    unpack_labels,
+)
 from bayesppl.families.naive_bayes.notices import warn, warn_idle
 from bayesppl.families.naive_bayes.words import are_phrases, word_counts
+from bayesppl.storage.state import State
 
 TABLE_ENTRIES = 2**16  # of log Gamma values kept for small counts
 FEWEST_WORDS = 1000  # so many flags are a vocabulary, in which unused words are usual
@@ -63,6 +70,16 @@ class Linear(Likelihood):
 
     def merge(self, other: Self) -> Self:
         return replace(self, sums=self.sums + other.sums, rows=self.rows + other.rows)
+
+    def to_state(self) -> State:
+        return {"counts": self.sums, "rows": self.rows if self.rows.strides[1] else self.rows[:, 0]}
+
+    @classmethod
+    def from_state(cls, state: State, base: Likelihood) -> Self:
+        sums = saved_counts(state, "counts", (len(base.classes), len(base.columns)))
+        rows = saved_counts(state, "rows", sums.shape[: max(np.ndim(state["rows"]), 1)])
+        rows = rows if rows.ndim == 2 else np.broadcast_to(rows[:, None], sums.shape)
+        return cls(base.columns, base.classes, base.settings, sums, rows)
 
     def read(self, x: Features) -> Any:
         return self._values(x, self.columns, self.settings)
@@ -283,6 +300,13 @@ class Poisson(Counted):
 class Multinomial(Counted):
     kind = "multinomial"
 
+    def to_state(self) -> State:
+        return {"counts": self.sums}
+
+    @classmethod
+    def from_state(cls, state: State, base: Likelihood) -> Self:
+        return super().from_state({**state, "rows": np.zeros(len(base.classes))}, base)
+
     def warn_of_idle_columns(self) -> None:
         if np.count_nonzero(self.sums.any(axis=0)) < 2:
             reason = "shares need counts in two multinomial columns. A lone count is 'poisson'"
@@ -365,6 +389,15 @@ class Text(Multinomial):
     def merge(self, other: Self) -> Self:
         vocabulary, sums = merge_labelled(*((x.vocabulary, x.sums) for x in (self, other)))
         return replace(self, sums=sums, rows=self.rows + other.rows, vocabulary=vocabulary)
+
+    def to_state(self) -> State:
+        return {"vocabulary": list(self.vocabulary), "counts": self.sums}
+
+    @classmethod
+    def from_state(cls, state: State, base: Likelihood) -> Self:
+        words = unpack_labels(state["vocabulary"])
+        sums = saved_counts(state, "counts", (len(base.classes), len(words)))
+        return cls(base.columns, base.classes, base.settings, sums, np.zeros(len(sums)), words)
 
     def warn_of_idle_columns(self) -> None:
         if len(self.vocabulary) < 2:

@@ -1,5 +1,6 @@
 """The scikit-learn estimator."""
 
+import inspect
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,14 +11,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, Seed, as_finite, as_seed, as_share, as_size, as_weights
+from bayesppl.core.errors import BayesPPLError, unknown
+from bayesppl.core.inputs import Array, Seed, as_seed, as_share, as_size, as_weights
 from bayesppl.core.memory import check_memory
 from bayesppl.core.text import listing
 from bayesppl.distributions.posterior import Posterior
-from bayesppl.families.groups import normal_prior
 from bayesppl.families.model import Model
-from bayesppl.families.naive_bayes import kernels
+from bayesppl.families.naive_bayes import kernels, saving
 from bayesppl.families.naive_bayes.attributes import FittedAttributes
 from bayesppl.families.naive_bayes.categorical import Categorical
 from bayesppl.families.naive_bayes.features import Columns, Features
@@ -34,6 +34,7 @@ from bayesppl.families.naive_bayes.words import Tokenizer
 from bayesppl.presentation.content import Content
 from bayesppl.presentation.numbers import level
 from bayesppl.presentation.tables import plain_text
+from bayesppl.storage.state import State
 from bayesppl.tables.dask_partitions import fold, is_dask, stand_in
 from bayesppl.tables.frames import ordered
 from bayesppl.verdict.reference import Reference
@@ -56,6 +57,7 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
     """
 
     _ordinal = False
+    min_categories: Any = None
     tokenizer: Tokenizer | None = None
 
     def __init__(
@@ -94,6 +96,61 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in self.__dict__
+
+    def __getstate__(self) -> State:
+        """The estimator as plain data.
+
+        - parameters: the constructor's, by name, as they stand. One left out takes its default.
+        - attributes: whatever else was set on the instance. Absent if there is nothing.
+        - fitted: None before a fit, or else a dict of what follows.
+
+          - columns: their names, or their number if they had none.
+          - classes, class_dtype: the labels, and the NumPy dtype of `classes_` as a string.
+          - class_counts, class_prior: each shaped (class,). The latter is None unless it is fixed.
+          - settings: alpha, var_smoothing, gaussian_prior, binarize, min_categories and tokenizer,
+            as at the last fit. The last four may be None.
+          - likelihoods: a list of dicts, each with a kind, its columns (as above), and its counts.
+
+        The counts are weighted, and shaped (class, column) unless said otherwise.
+
+        - gaussian: rows (that held a value), mean, squares (of distances from it, summed); and
+          extremes, shaped (2, column): least and greatest, inf and -inf for an empty column. None
+          says that they are unknown, as from release 0.1.0; mean ± sd then stands in for them.
+        - bernoulli, poisson: counts; and rows, shaped (class,) if no value was missing.
+        - multinomial: counts.
+        - text, for one column: vocabulary; and counts, shaped (class, word).
+        - categorical: categories, for each column a list or, for codes from 0, their number; and
+          counts, shaped (class, category), the columns side by side.
+        """
+        attributes, fitted = dict(vars(self)), None
+        parameters = {name: attributes.pop(name) for name in self._defaults() if name in attributes}
+        for name, value in parameters.items():
+            if isinstance(value, pd.Series):
+                by_label = name in ("class_prior", "priors")
+                parameters[name] = value.to_dict() if by_label else value.to_numpy()
+        if self.__sklearn_is_fitted__():
+            fitted = saving.to_state(attributes.pop("_state"))
+            attributes.pop("n_features_in_", None)
+            if attributes.get("classes_") is self._fitted.layout.classes:
+                del attributes["classes_"]
+        state = {"parameters": parameters, "fitted": fitted}
+        return state | {"attributes": attributes} if attributes else state
+
+    def __setstate__(self, state: State) -> None:
+        defaults = self._defaults()
+        if strangers := [name for name in state["parameters"] if name not in defaults]:
+            raise unknown("parameter", strangers[0], defaults)
+        vars(self).update(defaults | state["parameters"])
+        if state["fitted"] is not None:
+            self._state = fitted = saving.from_state(state["fitted"], self._ordinal)
+            self.classes_ = fitted.layout.classes
+            self.n_features_in_ = len(fitted.layout.columns)
+        vars(self).update(state.get("attributes", {}))
+
+    @classmethod
+    def _defaults(cls) -> dict[str, object]:
+        parameters = inspect.signature(cls).parameters.values()
+        return {x.name: x.default for x in parameters if x.default is not x.empty}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Count the rows. On any error the estimator stays as it was."""
@@ -183,31 +240,17 @@ class NaiveBayes(ClassifierMixin, FittedAttributes, Model, BaseEstimator):
 
     def _settings(self, columns: int, groups: tuple[tuple[str, Columns], ...]) -> Settings:
         self._predictive()
-        if not (self.tokenizer is None or callable(self.tokenizer)):
-            raise BayesPPLError(
-                f"tokenizer is {self.tokenizer!r}, but must be a function such as str.split."
-            )
-        alpha = as_weights(self.alpha, "alpha")
-        per_feature = len(groups) == 1 and groups[0][0] in ("multinomial", "bernoulli", "poisson")
-        if alpha.ndim and not (per_feature and alpha.shape == (columns,)):
-            raise BayesPPLError(
-                f"alpha has shape {alpha.shape}. Give one number or, if the columns are all of "
-                f"one counting kind, one for each of the {columns}."
-            )
-        return Settings(
-            alpha=alpha,
-            var_smoothing=float(as_weights(self.var_smoothing, "var_smoothing")),
-            gaussian_prior=None
-            if self.gaussian_prior is None
-            else normal_prior(self.gaussian_prior),
-            binarize=None if self.binarize is None else float(as_finite(self.binarize, "binarize")),
-            min_categories=self._min_categories(columns),
+        return Settings.of(
+            columns,
+            groups,
+            alpha=self.alpha,
+            var_smoothing=self.var_smoothing,
+            gaussian_prior=self.gaussian_prior,
+            binarize=self.binarize,
+            min_categories=self.min_categories,
             ordinal=self._ordinal,
             tokenizer=self.tokenizer,
         )
-
-    def _min_categories(self, columns: int) -> Array | None:
-        return None
 
     def _fixed_shares(self, classes: Array) -> Array | None:
         given = self.class_prior

@@ -9,13 +9,14 @@ import numpy as np
 
 from bayesppl.analytic.conjugacy.normal import Moments, NormalPrior, NormalUpdate
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array
+from bayesppl.core.inputs import Array, as_finite, as_numbers
 from bayesppl.distributions.parts import Draws, Part
 from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.features import Columns, Features
-from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings
+from bayesppl.families.naive_bayes.likelihood import Labelled, Likelihood, Settings, saved_counts
 from bayesppl.families.naive_bayes.notices import warn_idle, warn_of
 from bayesppl.families.naive_bayes.rounding import is_rounding, may_be_rounding, tolerance
+from bayesppl.storage.state import State
 
 NAMES = ("mean", "variance")
 
@@ -47,6 +48,24 @@ class Gaussian(Likelihood):
             lows, highs = zip(self.extremes, other.extremes, strict=True)
             extremes = np.minimum(*lows), np.maximum(*highs)
         return replace(self, moments=self.moments.merge(other.moments), extremes=extremes)
+
+    def to_state(self) -> State:
+        rows, mean, squares = self.moments
+        extremes = self.extremes and np.array(self.extremes)
+        return {"rows": rows, "mean": mean, "squares": squares, "extremes": extremes}
+
+    @classmethod
+    def from_state(cls, state: State, base: Likelihood) -> Self:
+        shape, extremes = (len(base.classes), len(base.columns)), None
+        rows, squares = (saved_counts(state, key, shape) for key in ("rows", "squares"))
+        if state["extremes"] is not None:
+            extremes = low, high = tuple(saved_counts(state, "extremes", (2, shape[1]), as_numbers))
+            if not np.where(
+                rows.any(axis=0), np.isfinite([low, high]) & (low <= high), low > high
+            ).all():
+                raise BayesPPLError("extremes must be each column's least and greatest value.")
+        moments = Moments(rows, saved_counts(state, "mean", shape, as_finite), squares)
+        return cls(base.columns, base.classes, base.settings, moments, extremes)
 
     def warn_of_idle_columns(self) -> None:
         warn_idle(self.columns, ~self._informative, "no two values differ by more than rounding")

@@ -4,11 +4,15 @@ from collections.abc import Container, Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from bayesppl.core.errors import BayesPPLError, TooLarge
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array, Coords, as_counts, as_finite, as_size, as_weights
 from bayesppl.distributions.parts import Draws, Part
+from bayesppl.families.groups import normal_prior
 from bayesppl.families.naive_bayes.features import Columns, Features
 from bayesppl.families.naive_bayes.words import Tokenizer
+from bayesppl.storage.state import State
 
 MOST_PARAMETERS = 2**28  # classes × features, in one kind
 # Stands in for alpha = 0 when scoring, which keeps 0 × log 0 out of the sums.
@@ -24,6 +28,63 @@ class Settings:
     min_categories: Any = None
     ordinal: bool = False  # whether numbers in categorical columns are codes from 0, as in sklearn
     tokenizer: Tokenizer | None = None
+
+    @classmethod
+    def of(
+        cls,
+        columns: int,
+        groups: Any,
+        *,
+        alpha: Any,
+        var_smoothing: Any,
+        gaussian_prior: Any,
+        binarize: Any,
+        min_categories: Any,
+        ordinal: bool,
+        tokenizer: Any,
+    ) -> Self:
+        if not (tokenizer is None or callable(tokenizer)):
+            raise BayesPPLError(
+                f"tokenizer is {tokenizer!r}, but must be a function such as str.split."
+            )
+        if min_categories is not None and np.shape(min_categories) not in ((), (columns,)):
+            raise BayesPPLError(f"min_categories must be one number, or {columns} of them.")
+        alpha = as_weights(alpha, "alpha")
+        per_feature = len(groups) == 1 and groups[0][0] in ("multinomial", "bernoulli", "poisson")
+        if alpha.ndim and not (per_feature and alpha.shape == (columns,)):
+            raise BayesPPLError(
+                f"alpha has shape {alpha.shape}. Give one number or, if the columns are all of "
+                f"one counting kind, one for each of the {columns}."
+            )
+        return cls(
+            alpha,
+            float(as_weights(var_smoothing, "var_smoothing")),
+            None if gaussian_prior is None else normal_prior(gaussian_prior),
+            None if binarize is None else float(as_finite(binarize, "binarize")),
+            None if min_categories is None else as_counts(min_categories, "min_categories"),
+            ordinal,
+            tokenizer,
+        )
+
+
+def pack_labels(labels: Columns) -> int | list[Hashable]:
+    """Labels for a saved state. Positions from 0 are given by their number alone."""
+    return len(labels) if isinstance(labels, range) else list(labels)
+
+
+def unpack_labels(saved: int | list[Hashable]) -> Columns:
+    if not isinstance(saved, list | tuple):
+        return range(as_size(saved, "A number of labels", least=0))
+    if len(set(saved)) < len(saved):
+        raise BayesPPLError("The same label is listed twice.")
+    return tuple(saved)
+
+
+def saved_counts(state: State, key: str, shape: tuple[int, ...], read: Any = as_weights) -> Array:
+    array = read(state[key], key)
+    if array.shape != shape:
+        raise BayesPPLError(f"{key} has shape {array.shape}, but must have shape {shape}.")
+    return array
 
 
 def check_size(classes: int, features: int) -> tuple[int, int]:
@@ -62,6 +123,13 @@ class Likelihood:
         raise NotImplementedError
 
     def merge(self, other: Self) -> Self:
+        raise NotImplementedError
+
+    def to_state(self) -> State:
+        raise NotImplementedError
+
+    @classmethod
+    def from_state(cls, state: State, base: "Likelihood") -> Self:
         raise NotImplementedError
 
     def warn_of_idle_columns(self) -> None:

@@ -2,10 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
-from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, as_counts
 from bayesppl.families.naive_bayes.estimator import NaiveBayes
 
 
@@ -99,10 +95,3 @@ class CategoricalNB(_Preset):
     ) -> None:
         self.alpha, self.force_alpha, self.min_categories = alpha, force_alpha, min_categories
         self.fit_prior, self.class_prior, self.estimate = fit_prior, class_prior, estimate
-
-    def _min_categories(self, columns: int) -> Array | None:
-        if self.min_categories is None:
-            return None
-        if np.shape(self.min_categories) not in ((), (columns,)):
-            raise BayesPPLError(f"min_categories must be one number, or {columns} of them.")
-        return as_counts(self.min_categories, "min_categories")
