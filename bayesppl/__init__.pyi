@@ -33,6 +33,7 @@ from .families.user_model.verbs import sample as sample
 from .families.user_model.verbs import validate as validate
 from .mcmc.gibbs.step import BlockedGibbs as BlockedGibbs
 from .reports import report as report
+from .storage.state import load as load
 from .tables.group_labels import labels_as_given as labels_as_given
 from .verdict.result import Validation as Validation
 
