@@ -1,7 +1,7 @@
 """Reports on any model or result."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.files import FilePath
@@ -9,33 +9,65 @@ from bayesppl.core.inputs import as_share
 from bayesppl.families.user_model.verbs import as_model
 from bayesppl.presentation.content import Reportable
 from bayesppl.presentation.pages import template_for, write_page
+from bayesppl.verdict.result import Validation
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 def report(
-    subject: Any,
+    subject: "Reportable | Validation | pm.Model",
     path: FilePath,
     *,
-    validate: Any = False,
+    validate: bool | Validation | None = False,
     title: str | None = None,
     prob: float = 0.95,
 ) -> Path:
     """Write a model or a result to one .html or .md file that needs nothing else.
 
-    `validate=True` checks a model by MCMC and adds the verdict; a `Validation` adds that one.
+    The page has the findings in plain words, plots, tables, the prior and the method. Unless it
+    is given a verdict, it says that it was not checked against MCMC.
+
+    Parameters
+    ----------
+    subject : model, pm.Model or result
+        Any model or fitted estimator, a `Posterior`, a `Validation`, a grid posterior, or a
+        classifier's explanation. A `Validation` brings its own verdict and `prob`.
+    path : str or path
+        The file to write. Its ending, .html or .md, chooses the format.
+    validate : bool or Validation, default False
+        True checks a model by MCMC, with seed 0, and adds the verdict. A `Validation` adds its
+        own.
+    title : str, optional
+        In place of the subject's own heading.
+    prob : float, default 0.95
+        The probability in each HDI.
+
+    Returns
+    -------
+    pathlib.Path
+        The file.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> page = bp.report(bp.examples.storm().given(thunder="yes"), "storm.md", title="Thunder")
+    >>> page.read_text(encoding="utf-8").splitlines()[0]
+    '# Thunder'
     """
     template_for(path)
-    if not (isinstance(validate, bool | None) or hasattr(validate, "verdict")):
+    if not isinstance(validate, bool | Validation | None):
         raise BayesPPLError(f"validate must be True, False or a Validation, not {validate!r}.")
-    if hasattr(subject, "free_RVs"):
-        subject = as_model(subject)
-    if hasattr(subject, "verdict"):
-        subject, validate, prob = subject.posterior, subject, subject.hdi_prob
+    if isinstance(subject, Validation):
+        validate, prob, subject = subject, subject.hdi_prob, subject.posterior
     if not isinstance(subject, Reportable):
-        raise BayesPPLError(
-            f"Cannot report on a {type(subject).__name__}: give a model or a result."
-        )
-    found = subject.report_content(as_share(prob, "prob"))
-    found.title = title or found.title
+        try:
+            subject = as_model(subject)
+        except BayesPPLError:
+            kind = type(subject).__name__
+            raise BayesPPLError(f"Cannot report on a {kind}: give a model or a result.") from None
+    content = subject.report_content(as_share(prob, "prob"))
+    content.title = title or content.title
     if validate is True:
         validate = as_model(subject).validate(random_seed=0, hdi_prob=prob)
-    return write_page(found, None if validate is False else validate, path)
+    return write_page(content, validate if isinstance(validate, Validation) else None, path)

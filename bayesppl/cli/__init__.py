@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bayesppl.cli import checks, classify, networks, tables
+from bayesppl.cli import checks, classify, networks, rates
 from bayesppl.cli.output import BAD_INPUT, FAULT
 from bayesppl.core.errors import BayesPPLError
 
@@ -17,8 +17,8 @@ app = typer.Typer(
 )
 for command in (
     checks.demo,
-    tables.rates,
-    tables.compare,
+    rates.rates,
+    rates.compare,
     networks.query,
     classify.classify,
     checks.validate,

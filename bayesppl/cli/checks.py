@@ -7,21 +7,27 @@ import sys
 import traceback
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
 
 import bayesppl as bp
-from bayesppl.cli.output import EXIT_CODES, Hdi, Json, Report, Seed, check_outputs, verdict_json
+from bayesppl.cli.options import Hdi, Json, Report, Seed
+from bayesppl.cli.output import EXIT_CODES, check_outputs, verdict_json
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from bayesppl.families.model import Model
 
 
 def demo(seed: Seed = 1) -> None:
     """Validate one model of each family."""
-    models: dict[str, Any] = {
+    patient = bp.examples.asia().given(smoke="yes", xray="yes", dysp="yes")
+    models: dict[str, Model] = {
         "Beta-Binomial: 8 heads in 10 tosses": bp.examples.coin(),
-        "Bayes net: ASIA, given smoke, xray and dysp": bp.examples.asia().given(
-            smoke="yes", xray="yes", dysp="yes"
-        ),
+        "Bayes net: ASIA, given smoke, xray and dysp": patient,
         "Naive Bayes: three words of spam and ham": bp.examples.spam(),
     }
     codes = []
@@ -34,13 +40,11 @@ def demo(seed: Seed = 1) -> None:
 
 
 def validate(
-    file: Annotated[Path, typer.Argument(help="A Python file whose build() returns a model.")],
+    file: Annotated[Path, Argument(help="A Python file whose build() returns a model.")],
     draws: Annotated[
-        Path | None, typer.Option(help="Saved draws, as netCDF. By default it samples.")
+        Path | None, Option(help="Saved draws, as netCDF. By default it samples.")
     ] = None,
-    alpha: Annotated[
-        float, typer.Option(help="The chance of calling a correct sampler wrong.")
-    ] = 1e-3,
+    alpha: Annotated[float, Option(help="The chance of calling a correct sampler wrong.")] = 1e-3,
     hdi: Hdi = 0.95,
     report: Report = None,
     as_json: Json = False,
@@ -61,7 +65,8 @@ def validate(
     raise typer.Exit(EXIT_CODES[check.verdict])
 
 
-def _built(file: Path) -> Any:
+def _built(file: Path) -> "Model | pm.Model":
+    """What the file's `build()` returns. An error names the last line of the file that ran."""
     import bayesppl.pymc_graph  # noqa: F401  (before the file imports PyMC, to keep that quiet)
 
     sys.path.insert(0, str(file.resolve().parent))  # as Python does for a script
@@ -72,6 +77,5 @@ def _built(file: Path) -> Any:
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
-        raise bp.BayesPPLError(
-            f"{file}{''.join(lines[-1:])}: {type(error).__name__}: {error}"
-        ) from None
+        place = f"{file}{''.join(lines[-1:])}"
+        raise bp.BayesPPLError(f"{place}: {type(error).__name__}: {error}") from None

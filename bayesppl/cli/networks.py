@@ -3,22 +3,23 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 import bayesppl as bp
-from bayesppl.cli.output import Csv, Json, Output, Report, Seed, Validate, pairs
+from bayesppl.cli.options import Csv, Json, Report, Seed, Validate, pairs
+from bayesppl.cli.output import Output
 
 
 def query(
-    network: Annotated[Path, typer.Argument(help="A BIF, XMLBIF, NET, XDSL, UAI or DNE file.")],
+    network: Annotated[Path, Argument(help="A BIF, XMLBIF, NET, XDSL, UAI or DNE file.")],
     given: Annotated[
-        list[str] | None, typer.Option(metavar="NODE=STATE", help="A finding. Repeatable.")
+        list[str] | None, Option(metavar="NODE=STATE", help="A finding. Repeatable.")
     ] = None,
     do: Annotated[
-        list[str] | None, typer.Option(metavar="NODE=STATE", help="An intervention. Repeatable.")
+        list[str] | None, Option(metavar="NODE=STATE", help="An intervention. Repeatable.")
     ] = None,
     target: Annotated[
-        list[str] | None, typer.Option(metavar="NODE", help="A node to show; by default, all.")
+        list[str] | None, Option(metavar="NODE", help="A node to show; by default, all.")
     ] = None,
     validate: Validate = False,
     report: Report = None,
@@ -37,8 +38,8 @@ def query(
     output = Output([network], validate, report, csv, as_json, seed)
     case = bp.read_network(network).do(pairs(do, "--do")).given(pairs(given, "--given"))
     posterior = case.exact()
-    dists = {name: posterior[name] for name in target} if target else dict(posterior.items())
-    dists = {name: dist for name, dist in dists.items() if target or name not in case.evidence}
+    names = target or [name for name, _ in posterior.items() if name not in case.evidence]
+    dists = {name: posterior[name] for name in names}
     rows = [(name, *pair) for name, dist in dists.items() for pair in dist.to_dict().items()]
     frame = pd.DataFrame(rows, columns=["node", "state", "probability"])
     frame.attrs = {

@@ -1,52 +1,35 @@
-"""What the commands share: their options, and how they end."""
+"""How a command ends: what it prints and writes, and its exit code."""
 
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.files import same_file
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayesppl.families.model import Model
+    from bayesppl.presentation.content import Content
+    from bayesppl.verdict.result import Validation
+
 EXIT_CODES = {"agree": 0, "disagree": 1, "inconclusive": 3}
 BAD_INPUT, FAULT = 2, 4
-
-_OUTPUT = "Output"
-Validate = Annotated[
-    bool,
-    typer.Option(
-        "--validate", help="Check by MCMC, and exit by the verdict.", rich_help_panel=_OUTPUT
-    ),
-]
-Report = Annotated[
-    Path | None, typer.Option(help="Write a .html or .md report.", rich_help_panel=_OUTPUT)
-]
-Csv = Annotated[Path | None, typer.Option(help="Write the table as CSV.", rich_help_panel=_OUTPUT)]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.", rich_help_panel=_OUTPUT)]
-Seed = Annotated[int, typer.Option(help="The random seed of MCMC.", rich_help_panel=_OUTPUT)]
-Hdi = Annotated[float, typer.Option(help="The intervals' probability.", rich_help_panel=_OUTPUT)]
+MOST_PRINTED = 200  # rows
 
 
-def pairs(items: Sequence[str] | None, option: str) -> dict[str, str]:
-    """From repeated NAME=VALUE options."""
-    found: dict[str, str] = {}
-    for item in items or ():
-        name, equals, value = map(str.strip, item.partition("="))
-        if not equals or found.setdefault(name, value) != value:
-            raise BayesPPLError(f"{option} takes NAME=VALUE, once for a name, but got {item!r}.")
-    return found
-
-
-def records(frame: Any) -> list[dict[str, Any]]:
+def records(frame: "pd.DataFrame") -> list[dict[str, object]]:
     """With null for whatever JSON has no number for."""
     valid = frame.notna() & ~frame.isin([float("inf"), -float("inf")])
     return frame.astype(object).where(valid, None).to_dict("records")
 
 
-def verdict_json(check: Any) -> dict[str, Any]:
+def verdict_json(check: "Validation") -> dict[str, object]:
     fields = ("verdict", "findings", "unchecked", "alpha", "random_seed", "versions")
     return {name: getattr(check, name) for name in fields} | {"table": records(check.table)}
 
@@ -66,6 +49,8 @@ def check_outputs(inputs: Sequence[Path], report: Path | None, csv: Path | None 
 
 @dataclass(frozen=True)
 class Output:
+    """The files that a command reads, and the options that say what it gives."""
+
     inputs: Sequence[Path]
     validate: bool
     report: Path | None
@@ -77,9 +62,17 @@ class Output:
         check_outputs(self.inputs, self.report, self.csv)
 
     def finish(
-        self, model: Any, frame: Any, text: str, content: Callable[[], Any], **checking: Any
+        self,
+        model: "Model",
+        frame: "pd.DataFrame",
+        text: str,
+        content: Callable[[], "Content"],
+        **checking: Any,
     ) -> NoReturn:
-        """Prints `text`, or `frame` with its `attrs` as JSON; and does all else that was asked."""
+        """Prints `text`, or `frame` with its `attrs` as JSON; and does all else that was asked.
+
+        `content` is called only for a report, and `checking` goes to the model's `validate`.
+        """
         if not self.as_json:
             typer.echo(text)
         if self.csv:

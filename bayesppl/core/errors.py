@@ -7,19 +7,59 @@ from bayesppl.core.text import listing
 
 
 class BayesPPLError(ValueError):
-    """Input that cannot be used."""
+    """Input that cannot be used. The message names the value, its place and what is accepted.
+
+    It is a `ValueError`, and the base of `ImpossibleEvidence`, `NoExactPath` and `TooLarge`.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> bp.BetaBinomial(successes=[3, -1], trials=10)
+    Traceback (most recent call last):
+    bayesppl.core.errors.BayesPPLError: successes[1] is -1, but must be a whole number from 0 ...
+    """
 
 
 class ImpossibleEvidence(BayesPPLError):
-    """The evidence has probability zero, so no posterior exists."""
+    """The evidence has probability zero, so no posterior exists.
+
+    Examples
+    --------
+    In this net, `either` is "yes" whenever `lung` is.
+
+    >>> import bayesppl as bp
+    >>> bp.examples.asia().given(lung="yes", either="no").exact()
+    Traceback (most recent call last):
+    bayesppl.core.errors.ImpossibleEvidence: ...
+    """
 
 
 class NoExactPath(BayesPPLError):
-    """No exact method applies to this model. `sample()` may still serve."""
+    """No exact method applies to this model, or none within the limits. `sample()` may serve.
+
+    Examples
+    --------
+    There are too many ways to fill in a column that is missing in a thousand rows.
+
+    >>> import bayesppl as bp
+    >>> net = bp.examples.asia()
+    >>> rows = net.simulate(1000, random_seed=0).assign(smoke=None)
+    >>> net.fit(rows).exact()
+    Traceback (most recent call last):
+    bayesppl.core.errors.NoExactPath: 1,000 rows have ...
+    """
 
 
 class TooLarge(BayesPPLError):
-    """The job is past a stated limit of size. It was refused before memory was taken."""
+    """The job is past a stated limit of size. It was refused before memory was taken.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> bp.examples.coin().exact().draw(10**12)
+    Traceback (most recent call last):
+    bayesppl.core.errors.TooLarge: ... would take 7.28 TiB; the limit is 8 GiB.
+    """
 
 
 def unknown(what: str, value: object, known: Iterable[object], place: str = "") -> BayesPPLError:

@@ -1,4 +1,4 @@
-"""Checks on the numbers that users pass in."""
+"""Checks on the numbers that users pass in, and names for their variables."""
 
 import re
 from collections.abc import Container, Hashable, Mapping, Sequence
@@ -56,6 +56,7 @@ def frozen(values: ArrayLike, dtype: DTypeLike = float) -> Array:
 
 
 def as_numbers(values: ArrayLike, name: str) -> Array:
+    """A read-only copy as floats, with NaN for masked values. Errors call it `name`."""
     try:
         array = np.asarray(values)
         is_plain = array.dtype.kind in "biuf"
@@ -71,8 +72,8 @@ def as_numbers(values: ArrayLike, name: str) -> Array:
 def _not_numbers(array: Array) -> str:
     """What the array holds in place of real numbers, and how to convert it. Empty if nothing."""
     types = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
-    faults = (x for kinds, x in _NOT_NUMBERS.items() if any(issubclass(t, kinds) for t in types))
-    return next(faults, "")
+    held = (kinds for kinds in _NOT_NUMBERS if any(issubclass(each, kinds) for each in types))
+    return next((_NOT_NUMBERS[kinds] for kinds in held), "")
 
 
 def as_finite(values: ArrayLike, name: str, coords: Coords | None = None) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 
 def size(n_bytes: float) -> str:
+    """Such as "1.5 GiB"."""
     n_bytes = min(n_bytes, 1e300)  # an integer can be too large for a float
     for unit in ("B", "KiB", "MiB", "GiB"):
         if n_bytes < 1000:

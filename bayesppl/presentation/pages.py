@@ -2,17 +2,21 @@
 
 import base64
 import io
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Protocol
 
 import jinja2
 
 import bayesppl
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.files import FilePath, write_text
-from bayesppl.core.inputs import as_path
+from bayesppl.core.inputs import Array, as_path
 from bayesppl.presentation.content import Content
-from bayesppl.presentation.tables import markdown_text
+from bayesppl.presentation.tables import TextTable, markdown_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 TEMPLATES = {".html": "report.html", ".htm": "report.html", ".md": "report.md"}
 VERDICTS = {
@@ -22,13 +26,29 @@ VERDICTS = {
 }
 
 
+class PageVerdict(Protocol):
+    """What a page shows of a check against MCMC."""
+
+    @property
+    def verdict(self) -> str: ...
+
+    @property
+    def draws(self) -> Mapping[str, Array]: ...
+
+    def as_table(self) -> TextTable: ...
+
+    def plot(self) -> "Figure": ...
+
+
 def template_for(path: FilePath) -> str:
+    """The template that a file's ending asks for."""
     if (ending := as_path(path).suffix.lower()) not in TEMPLATES:
         raise BayesPPLError(f"Cannot write {path}: a report's name must end in .html or .md.")
     return TEMPLATES[ending]
 
 
-def write_page(found: Content, check: Any, path: FilePath) -> Path:
+def write_page(content: Content, check: PageVerdict | None, path: FilePath) -> Path:
+    """Write a report, which says that it was not checked unless there is a `check`."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bayesppl.presentation", "."),
         autoescape=jinja2.select_autoescape(["html"]),
@@ -37,8 +57,7 @@ def write_page(found: Content, check: Any, path: FilePath) -> Path:
     )
     environment.filters.update(text=markdown_text, image=_image)
     page = environment.get_template(template_for(path)).render(
-        **vars(found),
-        verdict=None if check is None else check.verdict,
+        **vars(content),
         meaning="Not checked against MCMC." if check is None else VERDICTS[check.verdict],
         check=check,
         version=bayesppl.__version__,
@@ -46,7 +65,8 @@ def write_page(found: Content, check: Any, path: FilePath) -> Path:
     return write_text(path, [page])
 
 
-def _image(figure: Any) -> str:
+def _image(figure: "Figure | str") -> str:
+    """A figure, or the text of an SVG, as a data URI."""
     if isinstance(figure, str):
         return f"data:image/svg+xml;base64,{base64.b64encode(figure.encode()).decode()}"
     figure.savefig(image := io.BytesIO(), format="png", dpi=130)

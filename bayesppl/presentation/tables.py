@@ -11,16 +11,19 @@ WIDTH = 140
 
 def plain_text(text: str) -> str:
     """Control characters made visible, so that a label cannot drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def markdown_text(text: str) -> str:
+    """Text that Markdown shows as it is: no emphasis, link, mathematics or HTML."""
     escaped = re.sub(r"[\\`*_\[\]|#$~@]|:(?=//)|(?<=www)\.", r"\\\g<0>", plain_text(text))
     return html.escape(escaped, quote=False)
 
 
 @dataclass(frozen=True)
 class TextTable:
+    """Cells that are written already. The first column names the rows."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -76,6 +79,7 @@ class Tabular:
     """A result that prints as a table, in a terminal and in a notebook."""
 
     def as_table(self, most_rows: int = MOST_ROWS) -> TextTable:
+        """The table that is printed, cut to `most_rows`."""
         raise NotImplementedError
 
     def __repr__(self) -> str:

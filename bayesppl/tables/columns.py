@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Hashable
 from decimal import Decimal
 from numbers import Real
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ import pandas as pd
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
 from bayesppl.tables.frames import factorize
-from bayesppl.tables.outcomes import BLANKS, FLAGS
+from bayesppl.tables.outcomes import FLAGS, MISSING_MARKS
 
-NUMERIC_KINDS = ("gaussian", "poisson", "multinomial")
+InferredKind = Literal["bernoulli", "categorical", "gaussian", "text"]
+
 MOST_CODES = 20  # distinct numbers that can still be the names of categories
 FEWEST_IDENTIFIERS = 10  # in fewer rows, labels need not repeat
 ROW_NUMBERS = (
@@ -67,7 +68,7 @@ class Distinct(NamedTuple):
 
 def kind_of(
     column: pd.Series, distinct: Callable[[], Distinct] | None = None, *, from_file: bool = False
-) -> str:
+) -> InferredKind:
     """The kind of a column that was given none, or `UnclearKind`.
 
     A file has only text in which to write flags and whole numbers. In memory, text was a choice.
@@ -87,7 +88,7 @@ def kind_of(
         raise _unclear(column, "complex numbers", "split them into real ones")
     rows = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
     cells = pd.Series(rows, [str(label).strip().casefold() for label in labels])
-    cells = cells[~cells.index.isin(BLANKS)]
+    cells = cells[~cells.index.isin(MISSING_MARKS)]
     if cells.empty:
         return "categorical"
     if from_file and cells.index.isin(list(FLAGS)).all():
@@ -96,7 +97,7 @@ def kind_of(
     return _numeric_kind(column, cells, as_text) or _label_kind(column, cells)
 
 
-def _numeric_kind(column: pd.Series, cells: pd.Series, as_text: bool) -> str | None:
+def _numeric_kind(column: pd.Series, cells: pd.Series, as_text: bool) -> InferredKind | None:
     """Gaussian also for numbers with stray text among them, which reading then refuses by row.
 
     `cells` counts the rows of each distinct text.
@@ -141,7 +142,8 @@ def stray_mark(distinct: Distinct) -> str | None:
     return None if re.search(r"\d" if len(words) == 1 else r"\w", "".join(words)) else words[0]
 
 
-def _label_kind(column: pd.Series, cells: pd.Series) -> str:
+def _label_kind(column: pd.Series, cells: pd.Series) -> InferredKind:
+    """Categories repeat, and messages are long. What does neither may be an identifier."""
     rows = cells.sum()
     if len(cells) <= rows / 2:
         return "categorical"
@@ -175,12 +177,12 @@ def numbers_the_rows(column: pd.Series) -> bool:
 
 
 def is_missing_mark(label: Hashable) -> bool:
-    return str(label).strip().casefold() in BLANKS
+    return str(label).strip().casefold() in MISSING_MARKS
 
 
 def without_missing_marks(column: pd.Series) -> pd.Series:
     """Text, with NA, null and the like as missing values."""
-    return column.mask(column.str.casefold().isin(BLANKS))
+    return column.mask(column.str.casefold().isin(MISSING_MARKS))
 
 
 def parse_numbers(text: pd.Series, decimal: str = ".") -> pd.Series:
@@ -194,26 +196,3 @@ def parse_numbers(text: pd.Series, decimal: str = ".") -> pd.Series:
 def parse_flags(text: pd.Series) -> pd.Series:
     """NaN for whatever is not a flag."""
     return text.str.casefold().map(FLAGS).astype(float)
-
-
-def convert(column: pd.Series, kind: str, decimal: str = ".") -> pd.Series:
-    """A file's column as its kind needs it. Errors count rows from 1.
-
-    Labels lose their case, and NA stays among them, since it can be one.
-    """
-    if kind == "text":
-        return column
-    values = without_missing_marks(column)
-    if kind == "bernoulli":
-        converted, rule = parse_flags(values), "0/1, true/false or yes/no"
-    elif kind in NUMERIC_KINDS:
-        converted = parse_numbers(values, decimal)
-        rule = f"a plain number with {decimal!r} as its decimal mark (see --decimal and --kind)"
-    else:
-        return column.str.casefold()
-    if len(bad := column[values.notna() & ~np.isfinite(converted)]):
-        raise BayesPPLError(
-            f"Row {bad.index[0] + 1}: {column.name} is {bad.iloc[0]!r}, not {rule}. "
-            "Write a missing value as NA, or leave its cell empty."
-        )
-    return converted

@@ -7,8 +7,8 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -31,6 +31,8 @@ class Malformed(BayesPPLError):
 
 
 class Record(NamedTuple):
+    """The cells of one line, or of several that a quotation joins."""
+
     line: int  # where it starts, from 1
     cells: list[str]
 
@@ -44,6 +46,10 @@ class Record(NamedTuple):
         digits = len(str(len(self.cells) - 1))
         return [cell.strip() or f"column{i:0{digits}}" for i, cell in enumerate(self.cells)]
 
+    @property
+    def keys(self) -> set[str]:
+        return set(map(column_key, self.names))
+
 
 def column_key(name: str) -> str:
     """Column names match whatever their letter case and spacing."""
@@ -52,9 +58,12 @@ def column_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class TextFile:
+    """A file, and how its text is written."""
+
     path: Path
-    encoding: str
-    gzipped: bool
+    encoding: str = "utf-8"
+    gzipped: bool = False
+    separator: str = ","
 
     def __post_init__(self) -> None:
         try:
@@ -105,19 +114,21 @@ def records(text: TextIO, separator: str) -> Iterator[tuple[int, list[str]]]:
                 start = reader.line_num + 1
             return
         except csv.Error:
-            # Text after a closing quote, as in `"Best" offer`, hides no row while on one line.
-            line = latest.lstrip("\ufeff").rstrip("\r\n") + "\n"
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if reader.line_num > start or not cells or cells[-1].endswith("\n"):
-                raise Malformed(
-                    f"line {start:,} opens a quotation that is not closed. {_QUOTE_HINT}"
-                ) from None
-            if re.search(rf'\\"[^{separator}\n]', line):
-                raise Malformed(
-                    f'line {start:,} has a backslash before a ". {_QUOTE_HINT}'
-                ) from None
-            yield start, cells
+            yield start, _lenient_cells(latest, separator, start, reader.line_num > start)
             start += 1
+
+
+def _lenient_cells(line: str, separator: str, number: int, spans_lines: bool) -> list[str]:
+    """Text after a closing quote, as in `"Best" offer`, hides no row while on one line."""
+    line = line.lstrip("\ufeff").rstrip("\r\n") + "\n"
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    if spans_lines or not cells or cells[-1].endswith("\n"):
+        fault = "opens a quotation that is not closed"
+    elif re.search(rf'\\"[^{separator}\n]', line):
+        fault = 'has a backslash before a "'
+    else:
+        return cells
+    raise Malformed(f"line {number:,} {fault}. {_QUOTE_HINT}") from None
 
 
 def lines_if_quoted(file: TextFile) -> int | None:
@@ -134,15 +145,15 @@ def _hides_rows(cells: list[str], separator: str, earlier_row: str) -> bool:
     """Whether each line of a record has a field for each column, as between two stray quotes."""
     spanning = [cell if "\n" in cell or "\r" in cell else "" for cell in cells]
     first, *between, last = re.split("[\r\n]", separator.join(spanning))
-    widths = {x.count(separator) + 1 for x in (first, *filter(str.strip, between), last)}
+    widths = {line.count(separator) + 1 for line in (first, *filter(str.strip, between), last)}
     # Prose has a space after each comma, which tells it from the rows of most files.
     unspaced = re.compile(f"[{separator}](?! )").search
     is_prose = unspaced(earlier_row) and not any(map(unspaced, spanning))
     return len(cells) > 1 and widths == {len(cells)} and not is_prose
 
 
-def find_header(file: TextFile, needed: Sequence[str]) -> tuple[str, Record]:
-    """The separator, and the first record that has the needed columns."""
+def find_header(file: TextFile, needed: Sequence[str]) -> tuple[TextFile, Record]:
+    """The file with its separator, and the first record that has the needed columns."""
     wanted = set(map(column_key, needed))
     tops, failures = {}, []
     for separator in SEPARATORS:
@@ -154,27 +165,23 @@ def find_header(file: TextFile, needed: Sequence[str]) -> tuple[str, Record]:
             except Malformed as error:
                 failures.append(error)
         tops[separator] = [record for record in top if record.filled]
-    found = [(mark, header) for mark, top in tops.items() if (header := _header(top, wanted))]
-    if not found:
+    headers = {mark: header for mark, top in tops.items() if (header := _header(top, wanted))}
+    if not headers:
         raise failures[0] if failures and not tops[","] else _no_header(tops, needed)
     # A title can be the name of a column, and then looks like a header to the wrong separators.
-    separator, header = min(found, key=lambda x: (len(x[1].cells) == 1, x[1].line))
-    _check_title(tops[separator], header, wanted)
-    return separator, header
-
-
-def _keys(record: Record) -> set[str]:
-    return set(map(column_key, record.names))
+    separator = min(headers, key=lambda mark: (len(headers[mark].cells) == 1, headers[mark].line))
+    _check_title(tops[separator], headers[separator], wanted)
+    return replace(file, separator=separator), headers[separator]
 
 
 def _header(top: list[Record], wanted: set[str]) -> Record | None:
-    for record, following in zip(top, [*top[1:], None], strict=False):
-        if record.line <= MOST_TITLE_LINES + 1 and wanted <= _keys(record):
+    for record, following in zip_longest(top, top[1:]):
+        if record.line <= MOST_TITLE_LINES + 1 and wanted <= record.keys:
+            if not (following and wanted <= following.keys):
+                return record
+            # Of two lines that name the columns, the first may be a comment or a title.
             is_comment = record.cells[0].startswith("#") and len(wanted) > 1
-            may_be_title = is_comment or (
-                following and len(record.cells) == 1 < len(following.cells)
-            )
-            if not (may_be_title and following and wanted <= _keys(following)):
+            if not (is_comment or len(record.cells) == 1 < len(following.cells)):
                 return record
     return None
 
@@ -186,13 +193,13 @@ def _no_header(tops: dict[str, list[Record]], needed: Sequence[str]) -> BayesPPL
         widths = Counter(len(record.cells) for record in top)
         for record in top:
             alike = widths[len(record.cells)] if len(record.filled) > 1 else 0
-            scored.append(((len(wanted & _keys(record)), alike), record))
+            scored.append(((len(wanted & record.keys), alike), record))
     if not scored:
         return BayesPPLError("it is empty.")
     best = max(scored, key=lambda pair: pair[0])[1]
     if any("\0" in cell for cell in best.cells):
         return BayesPPLError(f"its text is full of NUL characters. {_ENCODING_HINT}")
-    absent = [name for name in needed if column_key(name) not in _keys(best)]
+    absent = [name for name in needed if column_key(name) not in best.keys]
     if not absent:
         return BayesPPLError(
             f"its header is on line {best.line}, below the {MOST_TITLE_LINES} lines that a title "
@@ -209,26 +216,19 @@ def _shape(cell: str) -> str:
 
 def _check_title(top: list[Record], header: Record, wanted: set[str]) -> None:
     """Only a title is skipped: never rows, nor an earlier table."""
-    above = [x for x in top if x.line < header.line and not x.cells[0].startswith("# ")]
+    above = [row for row in top if row.line < header.line and not row.cells[0].startswith("# ")]
     width = len(header.cells)
-    below = [x.cells for x in top if x.line > header.line and len(x.cells) == width]
+    below = [row.cells for row in top if row.line > header.line and len(row.cells) == width]
     used = [i for i, name in enumerate(header.names) if column_key(name) in wanted]
     shapes = {(i, _shape(cells[i])) for cells in below for i in used if cells[i].strip()}
-    for record, following in zip(above, [*above[1:], None], strict=False):
+    for record, following in zip_longest(above, above[1:]):
         is_row = (
             len(record.cells) == width
             and len(record.filled) >= min(2, width)
             and all(record.cells[i].strip() for i in used)
             and any((i, _shape(record.cells[i])) in shapes for i in used)
         )
-        is_header = (
-            following is not None
-            and len(following.cells) == len(record.cells)
-            and len(following.filled) >= min(2, len(record.cells))
-            and len(set(map(column_key, record.filled)) & _keys(header))
-            >= min(2, len(record.cells))
-        )
-        if is_row or is_header:
+        if is_row or (following and _heads_a_table(record, following, header)):
             raise BayesPPLError(
                 f"the header with these columns is on line {header.line}, but line {record.line} "
                 f"above it looks like part of a table: {_shown(record.cells)}. Give all the rows "
@@ -236,19 +236,26 @@ def _check_title(top: list[Record], header: Record, wanted: set[str]) -> None:
             )
 
 
+def _heads_a_table(record: Record, following: Record, header: Record) -> bool:
+    """Whether a record has a row below it, and shares names with the header."""
+    width, shared = len(record.cells), set(map(column_key, record.filled)) & header.keys
+    least = min(2, width)
+    return len(following.cells) == width and len(following.filled) >= least and len(shared) >= least
+
+
 def _shown(cells: list[str]) -> str:
     text = repr(cells)
     return text if len(text) <= 100 else text[:100] + "…"
 
 
-def write_rows(file: TextFile, separator: str, header: Record, target: Path) -> None:
+def write_rows(file: TextFile, header: Record, target: Path) -> None:
     """The table as regular UTF-8 CSV: a line of column numbers, and the rows."""
     width = len(header.cells)
     named = max(i for i, cell in enumerate(header.cells, 1) if cell.strip())
     with file.open() as text, target.open("w", encoding="utf-8", newline="") as out:
         write, usual = csv.writer(out, quoting=csv.QUOTE_ALL).writerow, None
         write(range(width))
-        for line, cells in records(text, separator):
+        for line, cells in records(text, file.separator):
             if line <= header.line:
                 continue
             # In a table of one column, an empty line is how a missing value is written.

@@ -1,7 +1,8 @@
 """Data frames in memory, whichever library made them."""
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import compress
+from typing import TypeVar
 
 import narwhals as nw
 import numpy as np
@@ -10,24 +11,25 @@ import pandas as pd
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
 
+Label = TypeVar("Label")
 
-def as_frame(data: Any) -> pd.DataFrame:
+
+def as_frame(data: object) -> pd.DataFrame:
     """From pandas, Polars, Arrow or DuckDB; a mapping of columns; or one or more records."""
     if isinstance(data, pd.DataFrame):
         frame = data
     elif isinstance(data, Mapping | list | pd.Series):
-        record = not isinstance(data, list) and all(
-            not isinstance(x, list | tuple) and np.ndim(x) == 0 for _, x in data.items()
+        is_record = not isinstance(data, list) and all(
+            not isinstance(cell, list | tuple) and np.ndim(cell) == 0 for _, cell in data.items()
         )
         try:
-            frame = _from_python([dict(data)] if record else data)
+            frame = _from_python([dict(data)] if is_record else data)
         except (ValueError, TypeError, OverflowError) as error:
             raise BayesPPLError(f"Cannot make a table of the data: {error}.") from None
+    elif isinstance(other := nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame):
+        frame = to_pandas(other)
     else:
-        found = nw.from_native(data, pass_through=True)
-        if not isinstance(found, nw.DataFrame | nw.LazyFrame):
-            raise BayesPPLError(f"Expected a data frame, not a {type(data).__name__}.")
-        frame = to_pandas(found)
+        raise BayesPPLError(f"Expected a data frame, not a {type(data).__name__}.")
     if not frame.columns.is_unique:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise BayesPPLError(f"The table has more than one column named {twice!r}.")
@@ -64,44 +66,44 @@ def to_pandas(frame: nw.DataFrame | nw.LazyFrame) -> pd.DataFrame:
     wide = [name for name, kind in integers.items() if kind in (nw.Int128, nw.UInt128)]
     # Arrow, through which the data passes, has no integers of 128 bits.
     narrow = eager.with_columns(nw.col(wide).cast(nw.Float64)) if wide else eager
-    found = narrow.to_pandas()
+    converted = narrow.to_pandas()
     for name in integers:
-        if _may_be_rounded(found[name]):
-            found[name] = _integers(eager.get_column(name).to_list())
-    return found
+        if _may_be_rounded(converted[name]):
+            converted[name] = _integers(eager.get_column(name).to_list())
+    return converted
 
 
-def factorize(column: Any) -> tuple[Array, list[Hashable]]:
-    """The distinct labels, and each row's position among them: -1 for a blank.
+def factorize(column: pd.Series | Array) -> tuple[Array, list[Hashable]]:
+    """Each row's position among the distinct labels, or -1 for a missing value; and the labels.
 
-    Categories that the column declares count, used or not. Text of spaces alone is a blank.
+    Categories that the column declares count, used or not. Text of spaces alone is missing.
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, found = column.array.codes, column.dtype.categories
+        codes, distinct = column.array.codes, column.dtype.categories
     else:
         try:
-            codes, found = pd.factorize(column)
+            codes, distinct = pd.factorize(column)
         except (TypeError, NotImplementedError):
-            name = getattr(column, "name", None)
+            name = column.name if isinstance(column, pd.Series) else None
             place = "A column" if name is None else f"The column {name!r}"
             raise BayesPPLError(f"{place} holds lists or the like, which are no labels.") from None
-    labels = [x.item() if isinstance(x, np.generic) else x for x in found.tolist()]
+    labels = [x.item() if isinstance(x, np.generic) else x for x in distinct.tolist()]
     filled = np.array([not isinstance(x, str) or bool(x.strip()) for x in labels], dtype=bool)
     if not filled.all():
         codes = np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)[codes]
-        labels = [label for label, keep in zip(labels, filled, strict=True) if keep]
-    # Blanks turn a column of integers into floats, and should not rename its labels.
+        labels = list(compress(labels, filled))
+    # Missing values turn a column of integers into floats, and should not rename its labels.
     return codes, [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels]
 
 
-def recode(codes: Array, positions: Any) -> Array:
-    """Each code's entry in `positions`. Blanks stay -1."""
+def recode(codes: Array, positions: Iterable[int]) -> Array:
+    """Each code's entry in `positions`. Missing values stay -1."""
     return np.array([*positions, -1], dtype=np.int32)[codes]
 
 
-def ordered(labels: Any) -> tuple[Any, ...]:
+def ordered(labels: Iterable[Label]) -> tuple[Label, ...]:
     """Distinct labels in an order that does not depend on how the rows were split or shuffled."""
-    distinct = set(labels)
+    distinct: set = set(labels)
     try:
         return tuple(sorted(distinct))
     except TypeError:

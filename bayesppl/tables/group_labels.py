@@ -15,7 +15,8 @@ _AS_GIVEN = ContextVar("labels_as_given", default=False)
 _TOTALS = frozenset(
     ("total", "totals", "grand total", "grand totals", "subtotal", "sub-total", "sub total")
 )
-HINT_OF_TOTAL = re.compile(
+# Such as "All" or "North total", which count as totals only if the numbers say so too.
+LIKE_TOTAL = re.compile(
     r"total|gesamt|totaal|итого|всего|合计|合計|总计|\b(?:all|both|overall|sum|summe|combined)\b"
 )
 _INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u2060\ufeff]")
@@ -27,7 +28,28 @@ _IF_MEANT = (
 
 @contextmanager
 def labels_as_given(meant: bool = True) -> Iterator[None]:
-    """Inside this block "Total" is a group like any other, and "a" and "A" are two groups."""
+    """A `with` block in which "Total" is a group like any other, and "a" and "A" are two.
+
+    Outside it such labels are refused, since a row of totals counts everything twice, and a group
+    that is spelled two ways is split in two. A model always accepts the labels that it holds.
+
+    Parameters
+    ----------
+    meant : bool, default True
+        False puts the checks back for the block.
+
+    Returns
+    -------
+    context manager
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> with bp.labels_as_given():
+    ...     genes = bp.BetaBinomial({"a": 1, "A": 7}, trials=8)
+    >>> genes.exact()["theta"].mean()
+    array([0.2, 0.8])
+    """
     token = _AS_GIVEN.set(meant)
     try:
         yield
@@ -48,11 +70,6 @@ def says_total(label: Hashable) -> bool:
     return isinstance(label, str) and _spelling(label).strip(":*() ") in _TOTALS
 
 
-def hints_at_total(label: Hashable) -> bool:
-    """Such as "All" or "North total", which count as totals only if the numbers say so too."""
-    return isinstance(label, str) and bool(HINT_OF_TOTAL.search(label.casefold()))
-
-
 def refuse_total(finding: str) -> None:
     if not _AS_GIVEN.get():
         raise BayesPPLError(
@@ -68,12 +85,13 @@ def summands(counts: Array) -> Array:
     return np.hstack([given * ~missing.any(axis=1, keepdims=True), given, gaps])
 
 
-def holds_sums(own: Array, whole: Array) -> Array:
-    """Whether some rows total the rest, from the sums of their `summands` and of all the rows'.
+def holds_sums(part: Array, whole: Array) -> Array:
+    """Whether some rows total the rest, from the `summands` of that `part` and of the `whole`.
 
-    A total may leave out the rows that lack a count, or may include what the table withholds.
+    They do if 2 · part = whole. A total may leave out the rows that lack a count, or may include
+    what the table withholds.
     """
-    complete, given, _ = np.split(own, 3, axis=-1)
+    complete, given, _ = np.split(part, 3, axis=-1)
     all_complete, all_given, gaps = np.split(whole, 3, axis=-1)
     of_complete = np.isclose(2 * complete, all_complete, 1e-12, 0).all(axis=-1) & complete.any(-1)
     equal = np.isclose(2 * given, all_given, 1e-12, 0)
@@ -82,14 +100,11 @@ def holds_sums(own: Array, whole: Array) -> Array:
 
 
 def check_labels(
-    labels: Sequence[Hashable],
-    column: str,
-    sums: Array | None = None,
-    known: Collection[Hashable] = (),
+    labels: Sequence[Hashable], column: str, sums: Array | None, known: Collection[Hashable]
 ) -> None:
     """Refuses what would count a row of totals as a group, or split one group in two.
 
-    `sums` has the `summands` of each label. The `known` labels were accepted before.
+    `sums` has the `summands` of each label, if they can tell. The `known` labels passed before.
     """
     check_totals(labels, column, sums, known)
     check_spelling(labels, column, known)
@@ -101,6 +116,7 @@ def check_spelling(
     known: Collection[Hashable] = (),
     keep_case: bool = False,
 ) -> None:
+    """Refuses two labels that differ only in how they are typed, unless both are `known`."""
     if _AS_GIVEN.get():
         return
     seen = {_spelling(label, keep_case): label for label in known}
@@ -118,23 +134,25 @@ def check_totals(
 ) -> None:
     """Refuses a "Total" of two groups or more, and labels like it that hold the others' sums."""
     text = "\n".join(x for x in labels if isinstance(x, str)).casefold()
-    if _AS_GIVEN.get() or not HINT_OF_TOTAL.search(text):
+    if _AS_GIVEN.get() or not LIKE_TOTAL.search(text):
         return
-    kinds, accepted = set(labels), set(known)
+    distinct, accepted = set(labels), set(known)
     if "some" in text.split("\n"):  # None, Some and All are a scale
-        accepted |= {x for x in kinds if _spelling(x) == "all"}
+        accepted |= {x for x in distinct if _spelling(x) == "all"}
     rows: dict[Hashable, list[int]] = {}
     for row, label in enumerate(labels):
-        if label not in accepted and hints_at_total(label):
+        if label not in accepted and isinstance(label, str) and LIKE_TOTAL.search(label.casefold()):
             rows.setdefault(label, []).append(row)
-    if (plain := next(filter(says_total, rows), None)) and len(kinds | accepted) > 2:
+    if (plain := next(filter(says_total, rows), None)) and len(distinct | accepted) > 2:
         refuse_total(f"{column} holds {plain!r}")
     if sums is None:
         return
-    together = [row for own in rows.values() for row in own]
-    trials = [(label, own, len(kinds) - 1) for label, own in rows.items()]
-    trials += [(label, together, len(kinds) - len(rows)) for label in list(rows)[:1]]
+    # Each such label may total the other groups; or all may together, as "East total" and
+    # "West total" do.
+    suspects = [(label, part, len(distinct) - 1) for label, part in rows.items()]
+    together = [row for part in rows.values() for row in part]
+    suspects += [(label, together, len(distinct) - len(rows)) for label in list(rows)[:1]]
     whole = sums.sum(axis=0)
-    for label, own, others in trials:
-        if (others > 1 or says_total(label)) and holds_sums(sums[own].sum(axis=0), whole):
+    for label, part, others in suspects:
+        if (others > 1 or says_total(label)) and holds_sums(sums[part].sum(axis=0), whole):
             refuse_total(f"{column} holds {label!r}, with the sums of the other groups")

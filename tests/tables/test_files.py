@@ -15,9 +15,8 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import bayesppl as bp
-from bayesppl.cli.tables import _tally
 from bayesppl.tables.delimited import TextFile
-from bayesppl.tables.files import open_table, trimmed, write_csv
+from bayesppl.tables.files import open_table, tally_file, write_csv
 from bayesppl.tables.group_labels import labels_as_given
 from bayesppl.tables.outcomes import Outcomes
 
@@ -30,7 +29,7 @@ SUMS = {("a",): (4, 40), ("b",): (6, 60)}
 def read(tmp_path):
     def counted(content, keys=("g",), outcomes=COUNTS, encoding="utf-8", name="t.csv"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return _tally(tmp_path / name, list(keys), outcomes, encoding)
+        return tally_file(tmp_path / name, list(keys), outcomes, encoding)
 
     return counted
 
@@ -258,9 +257,9 @@ def test_every_row_is_counted_or_reported(tmp_path_factory, rows, writer, separa
     path.write_bytes((title + written(rows, writer, separator, ends)).encode())
     stripped = [[cell.strip() for cell in row] for row in rows]
     with open_table(path, HEADER) as table:
-        assert trimmed(table).fillna("").values.tolist() == list(filter(any, stripped))
+        assert table.fillna("").values.tolist() == list(filter(any, stripped))
     with labels_as_given():
-        found = _tally(path, ["arm"], Outcomes("won"), "utf-8")
+        found = tally_file(path, ["arm"], Outcomes("won"), "utf-8")
     usable = [(arm, won) for _, arm, won in stripped if arm and won not in ("", "NA")]
     wins = Counter(arm for arm, won in usable if won != "0")
     expected = {(arm,): (wins[arm], n) for arm, n in Counter(arm for arm, _ in usable).items()}
