@@ -21,11 +21,11 @@ from .families.naive_bayes.presets import BernoulliNB as BernoulliNB
 from .families.naive_bayes.presets import CategoricalNB as CategoricalNB
 from .families.naive_bayes.presets import GaussianNB as GaussianNB
 from .families.naive_bayes.presets import MultinomialNB as MultinomialNB
-from .families.networks.learning.learned import LearnedNet as LearnedNet
-from .families.networks.learning.learned import learn_network as learn_network
-from .families.networks.net import BayesNet as BayesNet
-from .families.networks.net import read_network as read_network
-from .families.networks.network import Node as Node
+from .families.networks.constructors import learn_network as learn_network
+from .families.networks.constructors import read_network as read_network
+from .families.networks.models import BayesNet as BayesNet
+from .families.networks.models import LearnedNet as LearnedNet
+from .families.networks.nodes import Node as Node
 from .families.networks.noisy import noisy_max as noisy_max
 from .families.networks.noisy import noisy_or as noisy_or
 from .families.user_model.verbs import exact as exact
@@ -35,6 +35,7 @@ from .mcmc.gibbs.step import BlockedGibbs as BlockedGibbs
 from .reports import report as report
 from .storage.state import load as load
 from .tables.group_labels import labels_as_given as labels_as_given
+from .upgrading.unpickler import upgrade_pickle as upgrade_pickle
 from .verdict.result import Validation as Validation
 
 __version__: str

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesppl.families.conjugate.beta_binomial import BetaBinomial
-from bayesppl.families.networks.net import BayesNet
-from bayesppl.families.networks.network import Node
+from bayesppl.families.networks.models import BayesNet
+from bayesppl.families.networks.nodes import Node
 
 if TYPE_CHECKING:
     from bayesppl.families.naive_bayes.presets import MultinomialNB

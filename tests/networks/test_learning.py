@@ -13,7 +13,7 @@ D_T = pd.DataFrame(
 )
 
 
-def test_blanks_are_used():
+def test_missing_values_are_used():
     learned = bp.learn_network({"T": ["D"]}, D_T)
     assert learned.exact()["D"]["y"].mean() == pytest.approx(1292 / 2353)
     assert learned.mean_net().probability(D="y") == pytest.approx(1292 / 2353)
@@ -70,13 +70,13 @@ def test_bad_input():
         net.fit(net.simulate(5), prior=0)
 
 
-def test_mcmc_fills_in_deeper_blanks():
+def test_mcmc_fills_in_deeper_missing_values():
     rows = bp.examples.storm().simulate(30, random_seed=1).astype(object)
     rows.loc[:3, "lightning"] = rows.loc[3:5, "storm"] = rows.loc[5:7, "thunder"] = None
     bp.testing.assert_agrees(bp.examples.storm().fit(rows, prior=0.5))
 
 
-def test_a_fifth_of_asia_blanked(corpus):
+def test_a_fifth_of_asia_missing(corpus):
     rows = pd.read_csv(corpus / "tables/asia_sample.csv")[:3000]
     either = "tuberculos_or_cancer"
     structure = {
@@ -89,7 +89,7 @@ def test_a_fifth_of_asia_blanked(corpus):
     learned = bp.learn_network(
         structure, rows.mask(np.random.default_rng(0).random(rows.shape) < 0.2)
     )
-    with pytest.raises(bp.NoExactPath, match="rows have blanks"):
+    with pytest.raises(bp.NoExactPath, match="rows have missing values"):
         learned.exact()
     question = ({"lung_cancer": 0}, {"positive_XraY": 0})
     partial, full = (

@@ -1,113 +1,97 @@
-"""Adding findings, uncertain reports and interventions to a net."""
+"""The methods of `BayesNet` that add findings, uncertain reports and interventions."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from itertools import chain
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
-from bayesppl.core.inputs import as_weights, frozen
-from bayesppl.families.networks.network import NetEvidence, Network, Node
+from bayesppl.core.inputs import as_weights
+from bayesppl.families.networks.evidence import Assignment, NetEvidence, pairs
+from bayesppl.families.networks.network import Network
 from bayesppl.families.networks.structure import Structure
 from bayesppl.families.networks.tables import as_row
+from bayesppl.storage.state import State
 
-Assignment = Mapping[str, Hashable]
+if TYPE_CHECKING:
+    from bayesppl.families.networks.inference.elimination import NetEngine
 
 
 class Case(Structure):
     """A network, and what is known of one case of it."""
 
-    _evidence = NetEvidence()
-
-    @property
-    def nodes(self) -> tuple[Node, ...]:
-        return self._network.nodes
+    _network: Network
+    _shared: dict[str, "NetEngine"]  # between all the cases of the network
 
     @property
     def evidence(self) -> dict[str, Hashable]:
         """The findings and interventions, by label."""
-        found = self._evidence.findings.items()
-        return {self.nodes[node].name: self.nodes[node].states[state] for node, state in found}
+        return self._evidence.labels(self._dag, self._evidence.findings)
 
     @property
     def interventions(self) -> dict[str, Hashable]:
         """The part of `evidence` that `do` set."""
-        chosen = {self.nodes[node].name for node in self._evidence.interventions}
-        return {name: state for name, state in self.evidence.items() if name in chosen}
+        known = self._evidence
+        return known.labels(self._dag, (n for n in known.findings if n in known.interventions))
 
     def given(self, findings: Assignment | None = None, /, **more: Hashable) -> Self:
-        """The net with these findings, as well as those it has."""
-        network, evidence = self._network, self._evidence
-        known = dict(evidence.findings)
-        for name, label in _pairs(findings, more):
-            node = network.find(name)
-            state = network.position(node, label)
-            if known.setdefault(node, state) != state:
-                already = "already set to" if node in evidence.interventions else "already"
-                raise ImpossibleEvidence(
-                    f"{name} is {already} {self.nodes[node].states[known[node]]!r}, so it cannot "
-                    f"be {label!r}. Start from the net without that finding."
-                )
-        return self._with(
-            _evidence=NetEvidence(known, evidence.likelihoods, evidence.interventions)
-        )
+        """The net with these findings, `{node: state}` or keywords, as well as those it has."""
+        return self._with(_evidence=self._evidence.with_findings(self._dag, pairs(findings, more)))
 
     def given_likelihood(
-        self, likelihoods: Mapping[str, Any] | None = None, /, **more: Any
+        self, likelihoods: Mapping[str, ArrayLike] | None = None, /, **more: ArrayLike
     ) -> Self:
-        """The net after uncertain reports: for each node, P(report | state) for each state.
+        """The net after uncertain reports.
 
         Each call adds reports that are independent of the earlier ones, given the nodes' states.
+
+        Parameters
+        ----------
+        likelihoods, **more
+            For each node, P(report | state): a list in the order of its states, or a mapping.
         """
-        known, named = dict(self._evidence.likelihoods), set()
-        for name, row in _pairs(likelihoods, more):
-            node, number = self._node(name), self._network.find(name)
+        evidence, named = self._evidence, set()
+        for name, row in pairs(likelihoods, more):
+            node = self._dag.domains[self._dag.find(name)]
             if name in named:
                 raise node.fault("it is named twice. For two reports, call given_likelihood twice")
             named.add(name)
             weights = as_weights(as_row(node, row), f"the likelihood of {name}")
-            if weights.shape != (len(node.states),):
-                raise node.fault(f"a likelihood needs one number for each of {node.states}")
-            known[number] = (
-                frozen(np.vstack([known[number], weights])) if number in known else weights
-            )
-        return self._with(_evidence=replace(self._evidence, likelihoods=known))
+            evidence = evidence.with_reports(self._dag, name, weights[None])
+        return self._with(_evidence=evidence)
 
     def do(self, interventions: Assignment | None = None, /, **more: Hashable) -> Self:
         """The net with these nodes set from outside, and so cut off from their parents.
 
         Findings on other nodes, whenever they are given, are taken as seen after that.
+
+        Parameters
+        ----------
+        interventions, **more
+            The state that each node is set to.
         """
-        network, evidence, nodes = self._network, self._evidence, list(self.nodes)
-        pairs = list(_pairs(interventions, more))
-        chosen = frozenset(network.find(name) for name, _ in pairs)
-        if not chosen:
+        dag, known, settings = self._dag, self._evidence, list(pairs(interventions, more))
+        if not (chosen := frozenset(dag.find(name) for name, _ in settings)):
             return self
-        if seen := chosen & {*evidence.findings, *evidence.likelihoods} - evidence.interventions:
-            raise nodes[min(seen)].fault(
+        if seen := chosen & {*known.findings, *known.likelihoods} - known.interventions:
+            raise dag.domains[min(seen)].fault(
                 "it has evidence, which setting it would drop. Call do() on the net without that "
                 "evidence"
             )
-        case = self._with(
-            _evidence=replace(evidence, interventions=evidence.interventions | chosen)
-        )
-        for name, label in pairs:
-            case = case.given({name: label})
-        for number in chosen:
-            certain = np.arange(len(nodes[number].states)) == case._evidence.findings[number]
-            nodes[number] = replace(nodes[number], parents=(), table=certain)
-        return case._with(_network=Network.of(nodes), _shared={})
+        known = replace(known, interventions=known.interventions | chosen)
+        known = known.with_findings(dag, settings)
+        network = self._network.intervened({node: known.findings[node] for node in chosen})
+        return self._with(_network=network, _dag=network.dag, _evidence=known, _shared={})
 
-    def _observed(self) -> tuple[Iterable[int], Iterable[int]]:
-        return self._evidence.findings, self._evidence.likelihoods
-
-
-def _pairs(mapping: Mapping[str, Any] | None, more: dict[str, Any]) -> Iterable[tuple[str, Any]]:
-    """All that both hold, so that neither can override the other."""
-    if mapping is None:
-        return more.items()
-    if not hasattr(mapping, "items"):
-        raise BayesPPLError(f"Expected a mapping such as {{'smoke': 'yes'}}, not {mapping!r}.")
-    return chain(mapping.items(), more.items())
+    def _restore_evidence(self, state: State) -> None:
+        dag, conditionals = self._dag, self._network.conditionals
+        (chosen,) = dag.find_disjoint(state["interventions"])
+        known = NetEvidence(interventions=frozenset(chosen))
+        known = known.with_findings(dag, state["findings"].items())
+        for name, reports in state["likelihoods"].items():
+            known = known.with_reports(dag, name, reports)
+        for node in chosen:
+            is_root = node in known.findings and not dag.parents[node]
+            if not (is_root and conditionals[node].table[known.findings[node]] == 1):
+                raise dag.domains[node].fault("it was set, so it needs one state and no parents")
+        self._set(_evidence=known)

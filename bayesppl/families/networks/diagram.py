@@ -1,14 +1,17 @@
 """A network as SVG: nodes in layers, with a bar for each state. It needs no system package."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from html import escape
 from itertools import pairwise
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
+from bayesppl.core.inputs import Array
+from bayesppl.families.networks.dag import Dag
+from bayesppl.families.networks.evidence import NetEvidence
 from bayesppl.presentation.tables import plain_text
 
 WIDTH, LINE, HEAD, GAP_X, GAP_Y, MARGIN = 132, 13, 19, 12, 34, 8
@@ -16,20 +19,36 @@ MOST_STATES = 6
 MOST_CROSSED = 30  # layers; a longer arc runs behind the nodes, so that the work stays linear
 PLAIN, MARKED = ("#0072B2", "#EAF3F9"), ("#D55E00", "#FDEBDD")
 
+Item = Hashable  # what a layer holds: a node's name, or the waypoint of an arc that crosses it
+Link = tuple[Item, Item]  # from an item to one in a lower layer
+Mark = Literal["", "observed", "set", "likelihood"]  # how a node is known, if it is
+Value = TypeVar("Value")
+
 
 class Box(NamedTuple):
+    """What is drawn of one node."""
+
+    name: str
     states: Sequence[Hashable]
-    probs: Any  # None draws the states without bars
-    mark: str  # how the node is known, if it is: "observed", "set" or "likelihood"
+    probs: Array | None  # None draws the states without bars
+    mark: Mark
 
     @property
     def height(self) -> int:
         return HEAD + LINE * min(len(self.states), MOST_STATES) + 5
 
 
-def network_svg(boxes: Mapping[str, Box], parents: Mapping[str, Sequence[str]]) -> str:
-    """`parents` lists every node after its parents."""
-    layers, paths = _layers(parents)
+def network_svg(dag: Dag, evidence: NetEvidence, marginals: Mapping[str, Array]) -> str:
+    """With the evidence marked, and bars for the nodes that have marginals."""
+    marks: dict[int, Mark] = dict.fromkeys(evidence.likelihoods, "likelihood")
+    marks.update(
+        {n: "set" if n in evidence.interventions else "observed" for n in evidence.findings}
+    )
+    boxes: dict[Item, Box] = {}
+    for node in dag.order:
+        name, states = dag.domains[node].name, dag.domains[node].states
+        boxes[name] = Box(name, states, marginals.get(name), marks.get(node, ""))
+    layers, paths = _layers({dag.domains[n].name: dag.parent_names(n) for n in dag.order})
     links = [link for path in paths for link in pairwise(path)]
     _untangle(layers, links)
     x = _spread(layers, links, boxes)
@@ -39,6 +58,24 @@ def network_svg(boxes: Mapping[str, Box], parents: Mapping[str, Sequence[str]]) 
         for item in layer:
             top[item], bottom[item] = y, y + tallest
         y += tallest + GAP_Y
+    shapes = _arcs(paths, boxes, x, top, bottom)
+    shapes += [_box(box, x[name] - WIDTH / 2, top[name]) for name, box in boxes.items()]
+    width, height = round(max(x.values()) + WIDTH / 2 + MARGIN), y - GAP_Y + MARGIN
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" style="max-width:100%;height:auto;background:#fff" '
+        f'font-family="sans-serif" font-size="10" role="img">{"".join(shapes)}</svg>'
+    )
+
+
+def _arcs(
+    paths: list[list[Item]],
+    boxes: Mapping[Item, Box],
+    x: Mapping[Item, float],
+    top: Mapping[Item, int],
+    bottom: Mapping[Item, int],
+) -> list[str]:
+    """A curve and an arrowhead for each path, from each item's centre and its layer's edges."""
     arriving = _neighbours([(path[-1], path) for path in paths])
     ports = {}
     for name, siblings in arriving.items():
@@ -55,30 +92,27 @@ def network_svg(boxes: Mapping[str, Box], parents: Mapping[str, Sequence[str]]) 
             curve += f" V{bottom[item]}" * (item not in boxes)
         shapes.append(f'<path d="{curve}" fill="none" stroke="#777"/>')
         shapes.append(f'<path d="M{to:.0f},{end + 6} l-3.5,-7 h7 z" fill="#777"/>')
-    shapes += [_box(name, box, x[name] - WIDTH / 2, top[name]) for name, box in boxes.items()]
-    width, height = round(max(x.values()) + WIDTH / 2 + MARGIN), y - GAP_Y + MARGIN
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" style="max-width:100%;height:auto;background:#fff" '
-        f'font-family="sans-serif" font-size="10" role="img">{"".join(shapes)}</svg>'
-    )
+    return shapes
 
 
-def _layers(parents: Mapping[str, Sequence[str]]) -> tuple[list[list[Any]], list[list[Any]]]:
-    """The items of each layer, and each arc as a path with a waypoint in every layer it crosses."""
+def _layers(parents: Mapping[str, Sequence[str]]) -> tuple[list[list[Item]], list[list[Item]]]:
+    """The items of each layer, and each arc as a path with a waypoint in every layer it crosses.
+
+    `parents` lists every node after its parents.
+    """
     depth: dict[str, int] = {}
-    for name, own in parents.items():
-        depth[name] = max((depth[parent] + 1 for parent in own), default=0)
-    children = _neighbours([(parent, name) for name, own in parents.items() for parent in own])
+    for name, above in parents.items():
+        depth[name] = max((depth[parent] + 1 for parent in above), default=0)
+    children = _neighbours([(parent, name) for name, above in parents.items() for parent in above])
     for name in reversed(list(parents)):  # each node sinks to just above its first child
         below = [depth[child] for child in children.get(name, ())]
         if len(below) > len(parents[name]):
             depth[name] = min(below) - 1
-    layers: list[list[Any]] = [[] for _ in range(max(depth.values()) + 1)]
+    layers: list[list[Item]] = [[] for _ in range(max(depth.values()) + 1)]
     paths = []
-    for name, own in parents.items():
+    for name, above in parents.items():
         layers[depth[name]].append(name)
-        for parent in own:
+        for parent in above:
             crossed = range(depth[parent] + 1, depth[name])
             waypoints = [(parent, name, d) for d in crossed] if len(crossed) <= MOST_CROSSED else []
             for waypoint in waypoints:
@@ -87,14 +121,14 @@ def _layers(parents: Mapping[str, Sequence[str]]) -> tuple[list[list[Any]], list
     return layers, paths
 
 
-def _neighbours(links: Sequence[tuple[Any, Any]]) -> dict[Any, list[Any]]:
-    found: dict[Any, list[Any]] = {}
+def _neighbours(links: Iterable[tuple[Item, Value]]) -> dict[Item, list[Value]]:
+    neighbours: dict[Item, list[Value]] = {}
     for one, other in links:
-        found.setdefault(one, []).append(other)
-    return found
+        neighbours.setdefault(one, []).append(other)
+    return neighbours
 
 
-def _untangle(layers: list[list[Any]], links: list[tuple[Any, Any]]) -> None:
+def _untangle(layers: list[list[Item]], links: list[Link]) -> None:
     """Sorts each layer by the mean place of its neighbours, down and up by turns."""
     sides = _neighbours([(b, a) for a, b in links]), _neighbours(links)
     place = {item: (i + 0.5) / len(layer) for layer in layers for i, item in enumerate(layer)}
@@ -107,8 +141,8 @@ def _untangle(layers: list[list[Any]], links: list[tuple[Any, Any]]) -> None:
 
 
 def _spread(
-    layers: list[list[Any]], links: list[tuple[Any, Any]], boxes: Mapping[str, Box]
-) -> dict[Any, float]:
+    layers: list[list[Item]], links: list[Link], boxes: Mapping[Item, Box]
+) -> dict[Item, float]:
     """Centres that lie as near their neighbours as the order and the widths allow."""
     near = _neighbours(links + [(b, a) for a, b in links])
     x = {item: 0.0 for layer in layers for item in layer}
@@ -128,8 +162,8 @@ def _text(text: object, most: int) -> str:
     return escape(text if len(text) <= most else text[: most - 1] + "…")
 
 
-def _box(name: str, box: Box, x: float, y: float) -> str:
-    colour, tint = MARKED if box.mark else PLAIN
+def _box(box: Box, x: float, y: float) -> str:
+    name, (colour, tint) = box.name, MARKED if box.mark else PLAIN
     title = {"set": f"do({name})", "likelihood": f"≈ {name}"}.get(box.mark, name)
     shapes = [
         f"<title>{_text(name, 200)}{f' ({box.mark})' * bool(box.mark)}</title>",
@@ -137,7 +171,7 @@ def _box(name: str, box: Box, x: float, y: float) -> str:
         f'stroke-width="{2.5 if box.mark else 1}"/>',
         f'<text x="5" y="14" font-weight="bold" font-size="11">{_text(title, 16)}</text>',
     ]
-    shown: Any = range(len(box.states))
+    shown: Sequence[int] = range(len(box.states))
     if len(shown) > MOST_STATES:
         ranked = shown if box.probs is None else np.argsort(-box.probs, kind="stable")
         shown = sorted(ranked[: MOST_STATES - 1])

@@ -1,21 +1,46 @@
 """Tables whose axes carry labels: data frames, series and xarray's arrays."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, as_numbers
 from bayesppl.core.text import listing
+from bayesppl.families.networks.nodes import PLAIN_TYPES, Domain
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesppl.families.networks.network import Node
+
+@runtime_checkable
+class PandasTable(Protocol):
+    """A Series or a data frame of pandas."""
+
+    axes: list["pd.Index"]
+
+
+@runtime_checkable
+class HasColumns(Protocol):
+    """A data frame of any library."""
+
+    columns: Sequence[Hashable]
+
+
+@runtime_checkable
+class NamedArray(Protocol):
+    """An array of xarray."""
+
+    dims: tuple[Hashable, ...]
+
+    def to_series(self) -> "pd.Series": ...
 
 
 class Axis(NamedTuple):
+    """One level of a table's labels."""
+
     name: Hashable
     labels: list[Hashable]
     codes: Array  # each cell's place among the labels
@@ -30,7 +55,9 @@ class Cells(NamedTuple):
 
 
 def has_labelled_axes(table: object) -> bool:
-    return any(hasattr(table, mark) for mark in ("axes", "columns", "to_series"))
+    return not isinstance(table, PLAIN_TYPES) and isinstance(
+        table, PandasTable | HasColumns | NamedArray
+    )
 
 
 def holds_labels(table: object) -> bool:
@@ -47,37 +74,33 @@ def holds_labels(table: object) -> bool:
     )
 
 
-def readings(table: Any, names: Sequence[str]) -> list[Cells]:
+def readings(table: ArrayLike, names: Sequence[str]) -> list[Cells]:
     """The ways to give the axes to these nodes: by name, and else rows first or columns first."""
     indexes, values = _indexes(table, names)
-    groups = [
-        _axes(index, places.ravel())
-        for index, places in zip(indexes, np.indices(values.shape), strict=True)
-    ]
+    groups = list(map(_axes, indexes, np.indices(values.shape)))
     if (count := sum(map(len, groups))) != len(names):
         raise BayesPPLError(
             f"the table has {count} levels of labels, but needs one for each of {listing(names)}"
         )
-    wanted = {f"{name}_state": name for name in names} | {name: name for name in names}
-    found: dict[tuple[int, ...], Cells] = {}
-    for order in (groups, groups[::-1]) if hasattr(table, "columns") else (groups,):
+    wanted: dict[Hashable, str] = {f"{name}_state": name for name in names}
+    wanted.update(zip(names, names, strict=True))
+    options: dict[tuple[int, ...], Cells] = {}
+    for order in (groups, groups[::-1]) if isinstance(table, HasColumns) else (groups,):
         axes = [axis for group in order for axis in group]
-        named = {wanted[axis.name]: axis for axis in axes if axis.name in wanted}  # type: ignore[index]
+        named = {wanted[axis.name]: axis for axis in axes if axis.name in wanted}
         others = (axis for axis in axes if all(axis is not taken for taken in named.values()))
         chosen = [named[name] if name in named else next(others) for name in names]
-        found.setdefault(tuple(map(id, chosen)), Cells(chosen, values.ravel()))
-    return list(found.values())
+        options.setdefault(tuple(map(id, chosen)), Cells(chosen, values.ravel()))
+    return list(options.values())
 
 
-def arranged(cells: Cells, nodes: Sequence["Node"], fill: float | None = None) -> Array:
+def arranged(cells: Cells, nodes: Sequence[Domain], fill: float | None = None) -> Array:
     """An array in the order of the nodes' states. Without `fill`, every cell must be given."""
     shape = [len(node.states) for node in nodes]
-    places = [
-        _positions(axis, node)[axis.codes] for axis, node in zip(cells.axes, nodes, strict=True)
-    ]
+    places = tuple(_positions(a, node)[a.codes] for a, node in zip(cells.axes, nodes, strict=True))
     table, times = np.full(shape, fill or 0.0), np.zeros(shape, dtype=int)
-    table[tuple(places)] = cells.values
-    np.add.at(times, tuple(places), 1)
+    table[places] = cells.values
+    np.add.at(times, places, 1)
     if (wrong := times != 1 if fill is None else times > 1).any():
         cell = tuple(np.argwhere(wrong)[0])
         labels = listing(f"{n.name} = {n.states[i]}" for n, i in zip(nodes, cell, strict=True))
@@ -85,11 +108,11 @@ def arranged(cells: Cells, nodes: Sequence["Node"], fill: float | None = None) -
     return table
 
 
-def _indexes(table: Any, names: Sequence[str]) -> tuple[list["pd.Index"], Array]:
+def _indexes(table: ArrayLike, names: Sequence[str]) -> tuple[list["pd.Index"], Array]:
     """The labels along each side of the table, and its values."""
-    if hasattr(table, "dims"):
+    if isinstance(table, NamedArray):
         return [table.get_index(dim) for dim in table.dims], as_numbers(table, "the table")
-    if not hasattr(table, "axes"):
+    if not isinstance(table, PandasTable):
         import narwhals as nw
 
         table = nw.from_native(table).lazy().collect().to_pandas()
@@ -109,11 +132,11 @@ def _axes(index: "pd.Index", places: Array) -> list[Axis]:
     axes = []
     for level, name in enumerate(index.names):
         codes, labels = index.get_level_values(level).factorize(use_na_sentinel=False)
-        axes.append(Axis(name, labels.tolist(), codes[places], numbered and name is None))
+        axes.append(Axis(name, labels.tolist(), codes[places.ravel()], numbered and name is None))
     return axes
 
 
-def _positions(axis: Axis, node: "Node") -> Array:
+def _positions(axis: Axis, node: Domain) -> Array:
     """Where each label stands among the node's states. Unlabelled rows follow their order."""
     in_order = list(range(len(node.states)))
     try:

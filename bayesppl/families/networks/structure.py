@@ -1,29 +1,32 @@
-"""Questions about a network's graph alone."""
+"""Questions that a net's graph answers alone."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable
+import math
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
-from bayesppl.core.errors import BayesPPLError
 from bayesppl.families.model import Immutable
-from bayesppl.families.networks.network import Network, Node
+from bayesppl.families.networks.dag import Dag, Names
+from bayesppl.families.networks.evidence import NetEvidence
 
 if TYPE_CHECKING:
     import networkx as nx
 
-Names = str | Iterable[str]
-
 
 class Structure(Immutable):
-    _network: Network
+    """The methods of any model that has a graph."""
+
+    _dag: Dag
+    _evidence = NetEvidence()
 
     @property
     def states(self) -> dict[str, tuple[Hashable, ...]]:
-        return {node.name: tuple(node.states) for node in self._network.nodes}
+        """Each node's states."""
+        return {domain.name: tuple(domain.states) for domain in self._dag.domains}
 
     @property
     def parents(self) -> dict[str, tuple[str, ...]]:
-        return {node.name: tuple(node.parents) for node in self._network.nodes}
+        """Each node's parents, in the order of its table's axes."""
+        return {name: self._dag.parent_names(node) for name, node in self._dag.index.items()}
 
     @property
     def graph(self) -> "nx.DiGraph":
@@ -37,41 +40,31 @@ class Structure(Immutable):
 
     @property
     def free_parameters(self) -> int:
-        return sum(node.table.size - node.table[..., 0].size for node in self._network.nodes)
+        """The entries of all the full tables, less one in each row."""
+        return sum(math.prod(shape[:-1]) * (shape[-1] - 1) for shape in self._dag.shapes)
 
     def markov_blanket(self, node: str) -> set[str]:
         """The node's parents, its children and their other parents."""
-        self._network.find(node)
+        self._dag.find(node)
         families = ({*parents, name} for name, parents in self.parents.items())
         return set().union(*(family for family in families if node in family)) - {node}
 
     def d_separated(self, first: Names, second: Names, given: Names = ()) -> bool:
-        """Whether the graph alone makes them independent, given these nodes and any evidence."""
+        """Whether the graph alone makes two sets of nodes independent.
+
+        Parameters
+        ----------
+        first, second : str or list of str
+            The nodes in question.
+        given : str or list of str
+            Nodes taken as known, besides any evidence.
+        """
         import networkx as nx
 
-        graph, nodes = self.graph, self._network.nodes
-        one, other, known = self._disjoint(first, second, given)
-        seen, hinted = self._observed()
-        sets = [{nodes[n].name for n in group} for group in (one, other, {*known, *seen})]
-        # Likelihood evidence acts as an observed child.
-        graph.add_edges_from((nodes[n].name, n) for n in hinted)
-        return nx.is_d_separator(graph, sets[0] - sets[2], sets[1] - sets[2], sets[2] | {*hinted})
-
-    def _observed(self) -> tuple[Iterable[int], Iterable[int]]:
-        """The nodes with findings, and those with likelihoods."""
-        return (), ()
-
-    def _numbers(self, names: Names) -> tuple[int, ...]:
-        if isinstance(names, str) or not isinstance(names, Iterable):
-            return (self._network.find(names),)
-        return tuple(map(self._network.find, names))
-
-    def _disjoint(self, *groups: Names) -> list[tuple[int, ...]]:
-        numbers = [self._numbers(group) for group in groups]
-        times = Counter(node for group in numbers for node in group)
-        if twice := [self._network.nodes[node].name for node, n in times.items() if n > 1]:
-            raise BayesPPLError(f"The node {twice[0]!r} is named twice.")
-        return numbers
-
-    def _node(self, name: str) -> Node:
-        return self._network.nodes[self._network.find(name)]
+        graph, names, evidence = self.graph, list(self._dag.index), self._evidence
+        *groups, more = self._dag.find_disjoint(first, second, given)
+        known = {names[node] for node in (*more, *evidence.findings)}
+        one, other = ({names[node] for node in group} - known for group in groups)
+        # A likelihood acts as an observed child, which goes by the number of its parent.
+        graph.add_edges_from((names[node], node) for node in evidence.likelihoods)
+        return nx.is_d_separator(graph, one, other, {*known, *evidence.likelihoods})

@@ -11,7 +11,9 @@ import numpy as np
 
 from bayesppl.core.errors import BayesPPLError, TooLarge, unknown
 from bayesppl.core.inputs import Array
-from bayesppl.families.networks.network import Network, Node, NodeError, check_size
+from bayesppl.families.networks.dag import check_size
+from bayesppl.families.networks.network import Network
+from bayesppl.families.networks.nodes import Node, NodeError
 
 
 @dataclass

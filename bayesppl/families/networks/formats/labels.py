@@ -16,7 +16,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.families.networks.network import Network, Node
+from bayesppl.families.networks.network import Network
+from bayesppl.families.networks.nodes import Node
 
 PROPERTY = "bayesppl_labels"
 Saved = dict[str, list[Any]]  # by a node's stand-in: its true name, then its true states
@@ -33,7 +34,7 @@ def stand_ins(
     names = [node.name for node in network.nodes]
     names = _fitting(names, lambda text: fits(text) and (numerals or not text.isdigit()))
     renamed = []
-    for name, node, parents in zip(names, network.nodes, network.parents, strict=True):
+    for name, node, parents in zip(names, network.nodes, network.dag.parents, strict=True):
         plain = Node(name, _fitting(node.states, fits), [names[p] for p in parents], node.table)
         saved = ""
         if (plain.name, plain.states) != (node.name, node.states):

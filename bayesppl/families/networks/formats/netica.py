@@ -12,10 +12,11 @@ from bayesppl.core.errors import BayesPPLError, TooLarge
 from bayesppl.core.inputs import Array
 from bayesppl.core.memory import MEMORY_LIMIT
 from bayesppl.core.text import listing
+from bayesppl.families.networks.evidence import NetEvidence
 from bayesppl.families.networks.formats import blocks
 from bayesppl.families.networks.formats.draft import Draft, interval_names, shaped
 from bayesppl.families.networks.formats.scanner import C_COMMENTS
-from bayesppl.families.networks.network import NetEvidence, Network
+from bayesppl.families.networks.network import Network
 from bayesppl.families.networks.tables import row_name
 
 IMPOSSIBLE = "@imposs"  # in a row whose parents' states are said never to occur together
@@ -178,10 +179,10 @@ def _reached(network: Network, marked: dict[str, Array]) -> list[str]:
     """The marked rows whose parents' states have a positive probability after all."""
     if not any(rows.any() for rows in marked.values()):
         return []
-    from bayesppl.families.networks.inference.elimination import NetElimination
+    from bayesppl.families.networks.inference.elimination import engine_for
 
-    prior, found = NetElimination(network, NetEvidence(), MEMORY_LIMIT), []
-    for node, parents in zip(network.nodes, network.parents, strict=True):
+    prior, found = engine_for(network).infer(NetEvidence(), MEMORY_LIMIT), []
+    for node, parents in zip(network.nodes, network.dag.parents, strict=True):
         if (rows := marked[node.name]).any():
             with suppress(TooLarge):  # then any of them may occur
                 rows = rows & (prior.joint(parents) > 0 if parents else True)

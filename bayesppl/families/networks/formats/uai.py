@@ -3,9 +3,10 @@
 import math
 import re
 
+from bayesppl.families.networks.dag import MOST_PARENTS
 from bayesppl.families.networks.formats.draft import Draft
 from bayesppl.families.networks.formats.scanner import Scanner
-from bayesppl.families.networks.network import MOST_PARENTS, Network
+from bayesppl.families.networks.network import Network
 
 
 def read(text: str) -> Network:

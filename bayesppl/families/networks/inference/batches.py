@@ -10,8 +10,8 @@ from bayesppl.analytic.elimination.questions import Elimination
 from bayesppl.core.errors import ImpossibleEvidence
 from bayesppl.core.inputs import Array
 from bayesppl.factors.graph import Evidence
-from bayesppl.families.networks.inference.elimination import NetElimination
-from bayesppl.families.networks.network import NetEvidence, Network
+from bayesppl.families.networks.evidence import NetEvidence
+from bayesppl.families.networks.inference.elimination import NetEngine
 
 CASES_PER_CALL = 4096  # between calls, an interrupt gets through
 BATCH_VALUES = 2**22  # table entries drawn or answered at a time
@@ -33,41 +33,37 @@ def distinct_rows(cases: Array) -> tuple[Array, Array]:
 
 
 def answer_cases(
-    network: Network, engine: Engine, cases: Array, shared: NetEvidence, target: int, limit: float
+    engine: NetEngine, cases: Array, shared: NetEvidence, target: int, limit: float
 ) -> Array:
-    """P(target | case) for rows of states, -1 where missing. They hold the shared findings."""
+    """P(target | case) for rows of states, -1 where missing. The shared findings are written in."""
+    for node, state in shared.findings.items():
+        if (clashes := (cases[:, node] >= 0) & (cases[:, node] != state)).any():
+            ((name, label),) = shared.labels(engine.network.dag, [node]).items()
+            raise ImpossibleEvidence(f"Row {np.argmax(clashes)}: {name} is already {label!r}.")
+        cases[:, node] = state
     firsts, inverse = distinct_rows(cases)
-    width = int(engine.graph.cards[target])
+    width, asked = int(engine.graph.cards[target]), ((target,),)
     answers = np.full((len(firsts), width), np.nan)
     for some in _batches(0 if shared.likelihoods else len(firsts), width):
         distinct = cases[firsts[some]]
-        answers[some] = engine.run_many(engine.tables[None], distinct, ((target,),), width, limit)[
-            1
-        ]
+        _, answers[some] = engine.run_many(engine.tables[None], distinct, asked, width, limit)
     for row in sorted(firsts[np.isnan(answers[:, 0])]):
         try:
             evidence = replace(shared, findings=_findings(cases[row]))
-            answers[inverse[row]] = NetElimination(network, evidence, limit, engine).joint(
-                (target,)
-            )
+            answers[inverse[row]] = engine.infer(evidence, limit).joint((target,))
         except ImpossibleEvidence as error:
             raise ImpossibleEvidence(f"Row {row}: {error}") from None
     return answers[inverse]
 
 
 def conditional_probabilities(
-    network: Network,
-    engine: Engine,
-    tables: Array,
-    event: NetEvidence,
-    given: NetEvidence,
-    limit: float,
+    engine: NetEngine, tables: Array, event: NetEvidence, given: NetEvidence, limit: float
 ) -> Array:
     """P(event | given) under each row of `tables` in place of the network's own."""
     before = _log_evidences(engine, tables, given, limit)
     if before.min() == -np.inf:
         raise ImpossibleEvidence(
-            f"In some draws of the tables, the question {given.describe(network)} has a "
+            f"In some draws of the tables, the question {given.describe(engine.network.dag)} has a "
             "condition too improbable to compute with. Use a larger prior."
         )
     both = {**event.findings, **given.findings}

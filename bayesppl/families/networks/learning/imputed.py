@@ -8,20 +8,20 @@ import numpy as np
 from bayesppl.core.inputs import Array, helper_name, storable
 from bayesppl.distributions.parts import Draws
 from bayesppl.distributions.posterior import Posterior
-from bayesppl.families.networks.network import Network
+from bayesppl.families.networks.dag import Dag
 from bayesppl.verdict.reference import Reference, Unknown
 
 
 @dataclass(frozen=True, eq=False)
 class ImputedReference(Reference):
-    """They bear on the tables alone, so the tables' checks cover them; but each must be a state."""
+    """Filled-in values are covered by the tables' checks, except that each must be a state."""
 
-    cards: Mapping[str, int] = field(kw_only=True)
+    cards: Mapping[str, int] = field(kw_only=True)  # the number of states, by variable
 
     @classmethod
-    def of(cls, posterior: Posterior, network: Network, incomplete: Array) -> "ImputedReference":
-        taken, watched, cards = set(map(storable, network.index)), {}, {}
-        for node, missing in zip(network.nodes, (incomplete < 0).sum(axis=0).tolist(), strict=True):
+    def of(cls, posterior: Posterior, dag: Dag, incomplete: Array) -> "ImputedReference":
+        taken, watched, cards = set(map(storable, dag.index)), {}, {}
+        for node, missing in zip(dag.domains, (incomplete < 0).sum(axis=0).tolist(), strict=True):
             if missing and len(node.states) > 1:
                 name = helper_name(f"{storable(node.name)}_blank", taken)
                 watched[name], cards[name] = Unknown((missing,)), len(node.states)

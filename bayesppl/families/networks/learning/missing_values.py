@@ -1,4 +1,4 @@
-"""The posterior over a network's tables: Dirichlet distributions, or a mixture of them under blanks."""
+"""The exact posterior of a net's tables under missing values: a mixture of Dirichlets."""
 
 import math
 from itertools import product
@@ -15,76 +15,59 @@ from bayesppl.distributions.beta import Beta
 from bayesppl.distributions.mixture import BetaMixture
 from bayesppl.distributions.parts import Draws, Part
 from bayesppl.distributions.stirling import others
-from bayesppl.families.networks.network import Network
+from bayesppl.families.networks.dag import Dag
+from bayesppl.families.networks.learning.counts import CountedTable
 
 MOST_MIXTURE_VALUES = 2**21  # components × table entries, at any moment
 MOST_MIXTURE_WORK = 2**25
 
 
-def family_counts(network: Network, cases: Array) -> list[Array]:
-    """How often each cell of each table occurs in complete cases."""
-    counts = []
-    for number, node in enumerate(network.nodes):
-        family = [cases[:, member] for member in (*network.parents[number], number)]
-        cells = np.ravel_multi_index(family, node.table.shape)
-        counts.append(np.bincount(cells, minlength=node.table.size).reshape(node.table.shape))
-    return counts
-
-
-def completions(network: Network, cases: Array) -> tuple[Array, Array]:
-    """The distinct counts, over all tables end to end, that filling in the blanks can give.
+def completions(dag: Dag, cases: Array) -> tuple[Array, Array]:
+    """The distinct counts, over all tables end to end, that filling in missing values can give.
 
     Also the log of the number of ways that each arises.
     """
-    offsets = np.cumsum([0, *(node.table.size for node in network.nodes)])
+    offsets = np.cumsum([0, *map(math.prod, dag.shapes)])
     totals, ways, work = np.zeros((1, offsets[-1]), np.int32), np.zeros(1), 0
     for case, repeats in zip(*np.unique(cases, axis=0, return_counts=True), strict=True):
-        # A blank with nothing observed below it sums out, and leaves no trace.
-        needed = sorted(network.ancestors(np.flatnonzero(case >= 0).tolist()))
-        options = [
-            [case[n]] if case[n] >= 0 else range(len(network.nodes[n].states)) for n in needed
-        ]
+        # A missing value with nothing observed below it sums out, and leaves no trace.
+        needed = dag.ancestors(np.flatnonzero(case >= 0).tolist())
+        options = [[case[n]] if case[n] >= 0 else range(dag.shapes[n][-1]) for n in needed]
         count = math.prod(map(len, options))
         for _ in range(repeats if count > 1 else 1):
             work += (values := totals.size * count) * (count > 1)
             if values > MOST_MIXTURE_VALUES or work > MOST_MIXTURE_WORK:
                 raise NoExactPath(
-                    f"{len(cases):,} rows have blanks, and the exact mixture over the ways to fill "
-                    "them in is too large. sample(), mean_net() and query() use every row, by MCMC."
+                    f"{len(cases):,} rows have missing values, and the exact mixture over the ways "
+                    "to fill them in is too large. sample(), mean_net() and query() use every row, "
+                    "by MCMC."
                 )
             added = np.zeros((count, offsets[-1]), np.int32)
             for row, states in zip(added, product(*options), strict=True):
                 state = dict(zip(needed, states, strict=True))
                 for n in needed:
-                    cell = [state[member] for member in (*network.parents[n], n)]
-                    row[offsets[n] + np.ravel_multi_index(cell, network.nodes[n].table.shape)] = 1
+                    cell = [state[member] for member in (*dag.parents[n], n)]
+                    row[offsets[n] + np.ravel_multi_index(cell, dag.shapes[n])] = 1
             if count == 1:
                 totals = totals + repeats * added
                 continue
             sums = (totals[:, None] + added).reshape(-1, offsets[-1])
             keys = sums.view(np.dtype((np.void, sums.strides[0]))).ravel()
             _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-            totals, before, ways = (
-                sums[firsts],
-                np.repeat(ways, count),
-                np.full(len(firsts), -np.inf),
-            )
+            totals, before = sums[firsts], np.repeat(ways, count)
+            ways = np.full(len(firsts), -np.inf)
             np.logaddexp.at(ways, inverse, before)
     return totals, ways
 
 
 class DirichletMixture(Part):
-    """All the tables together, since the blanks tie them to one another."""
+    """All the tables together, since missing values tie them to one another."""
 
-    def __init__(
-        self, tables: dict[str, tuple[Array, Array, Coords]], added: Array, ways: Array
-    ) -> None:
-        """`tables` gives each prior and the counts of complete rows; the rest is `completions`."""
-        bounds = np.cumsum([prior.size for prior, _, _ in tables.values()])[:-1]
+    def __init__(self, tables: dict[str, CountedTable], added: Array, ways: Array) -> None:
+        """`added` and `ways` are from `completions`. Each way weighs as its evidence does."""
+        pieces = np.split(added, np.cumsum([x.prior.size for x in tables.values()])[:-1], 1)
         self.alphas, logs = {}, ways.copy()
-        for (name, (prior, counts, _)), more in zip(
-            tables.items(), np.split(added, bounds, 1), strict=True
-        ):
+        for (name, (prior, counts, _)), more in zip(tables.items(), pieces, strict=True):
             filled = counts + more.reshape(-1, *prior.shape)
             self.alphas[name] = prior + filled
             gains = log_dirichlet_categorical(prior, filled)
@@ -93,7 +76,7 @@ class DirichletMixture(Part):
         self.weights = special.softmax(logs)
         self.method = f"closed form (a mixture of {len(ways):,} Dirichlet distributions)"
         self.distributions = {
-            name: self._distribution(self.alphas[name], tables[name][2]) for name in tables
+            name: self._distribution(self.alphas[name], tables[name].coords) for name in tables
         }
 
     def _distribution(self, alpha: Array, coords: Coords) -> Continuous:
@@ -101,8 +84,8 @@ class DirichletMixture(Part):
             return Beta.unchecked(alpha[0], 0, coords=coords)
         pairs = np.stack([alpha, others(alpha)], axis=-1)
         components = []
-        for own in np.moveaxis(pairs.reshape(len(alpha), -1, 2), 1, 0):
-            distinct, inverse = np.unique(own, axis=0, return_inverse=True)
+        for cell in np.moveaxis(pairs.reshape(len(alpha), -1, 2), 1, 0):
+            distinct, inverse = np.unique(cell, axis=0, return_inverse=True)
             components.append((np.bincount(inverse.ravel(), self.weights), Beta(*distinct.T)))
         rows = np.arange(alpha[0].size).reshape(alpha.shape[1:])
         return BetaMixture(rows, tuple(components), coords=coords)

@@ -6,7 +6,6 @@ over them shows no dependence at all. Then EM fits the tables to cases simulated
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,9 @@ from bayesppl.analytic.elimination.engine import Engine
 from bayesppl.core.inputs import Array
 from bayesppl.core.memory import MEMORY_LIMIT
 from bayesppl.families.networks.inference.batches import distinct_rows, expected_counts
+from bayesppl.families.networks.inference.elimination import engine_for
+from bayesppl.families.networks.learning.posterior import TablePosterior
+from bayesppl.families.networks.network import Network
 
 PROBES = 32  # draws that show how far the missing values can move each table
 LOOSE = 0.01  # the share of a probability's greatest variance at which they move it too far
@@ -23,27 +25,26 @@ SETTLED = 1e-6  # nats a case that a step must gain
 WORTHWHILE = 5e-4  # nats a case that the fit must gain: an error of about 0.015 in a probability
 
 
-class Data(NamedTuple):
-    alpha: Array  # the prior plus the counts of complete rows, flat
-    complete: int  # the number of those rows
-    incomplete: Array  # the other rows, with -1 for a missing value
-
-
 def projected_tables(
-    engine: Engine, data: Data, probes: Array, draw: Callable[[], Array], rng: np.random.Generator
+    network: Network,
+    posterior: TablePosterior,
+    probes: Array,
+    draw: Callable[[], Array],
+    rng: np.random.Generator,
 ) -> Array | None:
-    """Flat tables that predict better than the engine's own, the posterior means; or None.
+    """Flat tables that predict better than the network's own, the posterior means; or None.
 
     `probes` has a row of flat tables for each of a few draws from the posterior. `draw` gives many
     such rows, and is called only if the probes show a need.
     """
+    engine = engine_for(network)
     means = engine.tables
     # Nudged off zero, which a draw under a tiny prior can reach and EM could never leave.
     starts = 0.999 * probes + 0.001 * means
-    free = _loose_cells(engine, data, starts)
+    free = _loose_cells(engine, posterior, starts)
     if not free.any():
         return None
-    cases, weights = _simulated(engine, data, draw(), rng)
+    cases, weights = _simulated(engine, posterior, draw(), rng)
 
     def climb(tables: Array, steps: int) -> tuple[float, Array]:
         """EM on the loose cells. One case's worth of the means fills rows that no case reaches."""
@@ -57,7 +58,7 @@ def projected_tables(
         return score, tables
 
     tries = [climb(np.where(free, start, means), FIRST_STEPS) for start in starts[:STARTS]]
-    score, tables = climb(max(tries, key=lambda found: found[0])[1], MOST_STEPS)
+    score, tables = climb(max(tries, key=lambda attempt: attempt[0])[1], MOST_STEPS)
     by_chance = free.sum() / (2 * weights.sum())  # what fitting noise alone would gain
     return tables if score - climb(means, 1)[0] > WORTHWHILE + by_chance else None
 
@@ -68,12 +69,14 @@ def _normalised(engine: Engine, counts: Array) -> Array:
     return counts / np.repeat(np.add.reduceat(counts, np.cumsum(lengths) - lengths), lengths)
 
 
-def _loose_cells(engine: Engine, data: Data, draws: Array) -> Array:
+def _loose_cells(engine: Engine, posterior: TablePosterior, draws: Array) -> Array:
     """The tables around each node whose missing values are filled in differently by each draw."""
-    firsts, kinds = distinct_rows(data.incomplete)
-    cases, weights = data.incomplete[firsts], np.bincount(kinds)
+    incomplete, complete = posterior.sorted_incomplete(), posterior.rows.counts
+    alpha = np.concatenate(list(map(np.add, posterior.priors, complete)), axis=None)
+    firsts, kinds = distinct_rows(incomplete)
+    cases, weights = incomplete[firsts], np.bincount(kinds)
     counts = (expected_counts(engine, x, cases, weights, MEMORY_LIMIT)[1] for x in draws)
-    filled = np.array([_normalised(engine, data.alpha + more) for more in counts])
+    filled = np.array([_normalised(engine, alpha + more) for more in counts])
     centre = filled.mean(axis=0)
     moved = filled.var(axis=0) > LOOSE * centre * (1 - centre)
     missing = (cases < 0).any(axis=0)
@@ -85,12 +88,12 @@ def _loose_cells(engine: Engine, data: Data, draws: Array) -> Array:
 
 
 def _simulated(
-    engine: Engine, data: Data, draws: Array, rng: np.random.Generator
+    engine: Engine, posterior: TablePosterior, draws: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Distinct new cases, each from its own draw of the tables, and how often each came up."""
-    widest = int(engine.graph.cards.max())
+    incomplete, widest = posterior.sorted_incomplete(), int(engine.graph.cards.max())
     size = min(MOST_CASES, max(2**24 // max(engine.size, widest), MOST_DISTINCT))
-    cases = np.zeros((size, engine.size), dtype=data.incomplete.dtype)
+    cases = np.zeros((size, engine.size), dtype=incomplete.dtype)
     chosen = rng.integers(len(draws), size=(size, 1))
     for node in engine.conditionals:
         offset, scope, _ = engine.source.factors[node]
@@ -100,9 +103,9 @@ def _simulated(
         cases[:, node] = (through <= rng.random((size, 1))).sum(axis=1)
     # A value is shown if two rows of the data both show it. So the fit serves the nodes that are
     # usually seen, and one that is seen in a few rows does no more than choose its labels.
-    patterns = np.vstack([data.incomplete < 0, np.zeros(engine.size, dtype=bool)])
-    rows = rng.integers(len(data.incomplete) + data.complete, size=(2, size))
-    cases[patterns[np.minimum(rows, len(data.incomplete))].any(axis=0)] = -1
+    patterns = np.vstack([incomplete < 0, np.zeros(engine.size, dtype=bool)])
+    rows = rng.integers(len(incomplete) + posterior.rows.complete, size=(2, size))
+    cases[patterns[np.minimum(rows, len(incomplete))].any(axis=0)] = -1
     firsts, kinds = distinct_rows(cases)
     if len(firsts) > MOST_DISTINCT:
         kinds = kinds[: np.sort(firsts)[MOST_DISTINCT]]

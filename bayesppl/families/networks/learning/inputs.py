@@ -1,28 +1,32 @@
-"""What learning starts from: a structure with its states, and a prior for each table."""
+"""What learning starts from: a graph with its states, and a prior for each table."""
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, as_positive, frozen
-from bayesppl.families.networks.network import Network, Node, check_size
+from bayesppl.families.networks.dag import Dag
+from bayesppl.families.networks.labelled_tables import NamedArray
+from bayesppl.families.networks.nodes import Node
 from bayesppl.families.networks.tables import arrangements
 from bayesppl.tables.dask_partitions import fold, is_dask
-from bayesppl.tables.frames import factorize, ordered
+from bayesppl.tables.frames import as_frame, factorize, ordered
 from bayesppl.tables.group_labels import check_spelling
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 States = Mapping[str, Sequence[Hashable]]
 
 
-def uniform_network(structure: Any, data: Any, declared: States) -> Network:
+def as_rows(data: object) -> pd.DataFrame:
+    """A frame of pandas, or else of Dask, which stays where it is."""
+    return data if is_dask(data) else as_frame(data)
+
+
+def as_dag(structure: object, data: pd.DataFrame, declared: States) -> Dag:
     """With the declared states, or else those in the data."""
     parents = _parents(structure)
     if not isinstance(declared, Mapping):
@@ -30,37 +34,43 @@ def uniform_network(structure: Any, data: Any, declared: States) -> Network:
     if strays := [name for name in declared if name not in parents]:
         raise unknown("node", strays[0], parents, "in states")
     find = partial(_states, [name for name in parents if name not in declared])
-    found = fold(find, _merge_states, data) if is_dask(data) else find(data)
-    if unseen := [name for name, labels in found.items() if not labels]:
+    seen = fold(find, _merge_states, data) if is_dask(data) else find(data)
+    if unseen := [name for name, labels in seen.items() if not labels]:
         example = {unseen[0]: [0, 1]}
         raise BayesPPLError(f"No row shows {unseen[0]!r}: list its states, as in states={example}.")
-    for name, labels in found.items():
+    for name, labels in seen.items():
         if data[name].dtype != "category":
             _check_spellings(name, labels)
-    states = {name: Node(name, labels).states for name, labels in {**found, **declared}.items()}
-    nodes, entries = [], 0
-    for name, own in parents.items():
-        shape = [len(states[member]) for member in (*own, name)]
-        check_size(entries := entries + math.prod(shape), name, len(own))
-        nodes.append(Node(name, states[name], own, np.full(shape, 1 / shape[-1])))
-    return Network.of(nodes)
+    states = {**seen, **declared}
+    return Dag.of([Node(name, states[name], parents[name]) for name in parents])
 
 
-def as_prior(node: Node, parents: Sequence[Node], given: Any) -> Array:
+def as_priors(dag: Dag, prior: ArrayLike) -> tuple[Array, ...]:
+    """Pseudo-counts shaped like each node's table, from one prior for all or a mapping by node."""
+    by_name = prior if isinstance(prior, Mapping) else dict.fromkeys(dag.index, prior)
+    by_number = {dag.find(name): given for name, given in by_name.items()}
+    return tuple(_as_prior(dag, node, by_number.get(node, 1.0)) for node in dag.index.values())
+
+
+def _as_prior(dag: Dag, number: int, given: ArrayLike) -> Array:
     """One pseudo-count, or one for each state, or a whole table of them. Labels are matched."""
-    is_row = (
-        getattr(given, "ndim", 0) == 1 and getattr(getattr(given, "index", 0), "nlevels", 1) == 1
-    )
-    if isinstance(given, Mapping):
-        is_row = all(isinstance(value, Real) for value in given.values())
-    values = arrangements(node, () if is_row else parents, given)[0]
+    (node, parents), shape = dag.family(number), dag.shapes[number]
+    values = arrangements(node, () if _is_labelled_row(given) else parents, given)[0]
     alpha = as_positive(values, f"the prior of {node.name}")
-    if alpha.shape not in ((), node.table.shape[-1:], node.table.shape):
-        raise node.fault(f"its prior has shape {alpha.shape}, not {node.table.shape}")
-    return frozen(np.broadcast_to(alpha, node.table.shape))
+    if alpha.shape not in ((), shape[-1:], shape):
+        raise node.fault(f"its prior has shape {alpha.shape}, not {shape}")
+    return frozen(np.broadcast_to(alpha, shape))
 
 
-def _parents(structure: Any) -> dict[str, Sequence[str]]:
+def _is_labelled_row(given: object) -> bool:
+    if isinstance(given, Mapping):
+        return all(isinstance(value, Real) for value in given.values())
+    if isinstance(given, pd.Series):
+        return given.index.nlevels == 1
+    return isinstance(given, NamedArray) and len(given.dims) == 1
+
+
+def _parents(structure: object) -> dict[str, Sequence[str]]:
     if not isinstance(structure, Mapping):
         import networkx as nx
 
@@ -73,15 +83,15 @@ def _parents(structure: Any) -> dict[str, Sequence[str]]:
                 "The structure must be {node: parents}, a list of (parent, child) or a DiGraph."
             ) from None
         structure = {name: list(graph.predecessors(name)) for name in graph}
-    parents = {name: Node(name, [0], own).parents for name, own in structure.items()}
-    return parents | {p: () for own in parents.values() for p in own if p not in parents}
+    parents = {name: Node(name, [0], names).parents for name, names in structure.items()}
+    return parents | {p: () for names in parents.values() for p in names if p not in parents}
 
 
-def _states(names: list[str], frame: "pd.DataFrame") -> States:
+def _states(names: list[str], frame: pd.DataFrame) -> States:
     if absent := [name for name in names if name not in frame]:
         raise unknown("column", absent[0], frame)
-    found = {name: factorize(frame[name])[1] for name in names}
-    return {n: tuple(x) if frame[n].dtype == "category" else ordered(x) for n, x in found.items()}
+    seen = {name: factorize(frame[name])[1] for name in names}
+    return {n: tuple(x) if frame[n].dtype == "category" else ordered(x) for n, x in seen.items()}
 
 
 def _check_spellings(name: str, labels: Sequence[Hashable]) -> None:
