@@ -1,10 +1,10 @@
-"""What every marginal posterior offers. Method names follow SciPy."""
+"""What every marginal posterior offers, continuous or discrete. Method names follow SciPy."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal, InvalidOperation
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Protocol, Self, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,29 +28,40 @@ from bayesppl.distributions.hdi import narrowest_interval
 
 BATCH_DRAWS = 2**20  # turned into quantiles at a time
 
+Numbers: TypeAlias = Array | float  # an array with a value for each element, or a float for one
 
-def plain(values: Any) -> Any:
+
+@runtime_checkable
+class _Series(Protocol):
+    """Values that carry labels. It stands for `pd.Series`, which is slow to import."""
+
+    def keys(self) -> Iterable[Hashable]: ...
+
+
+def plain(values: ArrayLike) -> Numbers:
     """A Python float in place of an array with no axes."""
     return float(values) if np.ndim(values) == 0 else values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution:
-    """The distribution of one variable, or an array of distributions: one for each of its elements."""
+    """The distribution of one variable: an array of them, if the variable has several elements."""
 
     coords: Coords = field(default_factory=dict, kw_only=True)
-    # The reference's own error, in standard deviations: 0 for a closed form.
+    # The error of quadrature or Monte Carlo, in standard deviations: 0 for a closed form.
     error: float = field(default=0.0, kw_only=True)
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of the variable: () for a single value."""
         raise NotImplementedError
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
-    def take(self, index: Any) -> Self:
+    def take(self, index: ArrayLike) -> Self:
         """The distributions of the elements at these flat positions."""
         raise NotImplementedError
 
@@ -61,10 +72,11 @@ class Distribution:
         return new
 
     def names(self, name: str) -> list[str]:
+        """The name of each element of a variable called `name`, such as "theta[control]"."""
         return [element_name(name, index, self.coords) for index in np.ndindex(self.shape)]
 
-    def __getitem__(self, labels: Any) -> Self:
-        """The distribution of some elements, by label, or by position where there are no labels."""
+    def __getitem__(self, labels: object) -> Self:
+        """The distribution of some elements: by label, or by position where there are no labels."""
         flat = np.arange(self.size).reshape(self.shape)
         if not self.coords:
             try:
@@ -74,8 +86,7 @@ class Distribution:
                     f"{labels!r} is not a position in the shape {self.shape}, which has no labels."
                 ) from None
         axes = list(self.coords.items())
-        if not isinstance(labels, tuple) or labels in axes[0][1]:
-            labels = (labels,)
+        labels = labels if isinstance(labels, tuple) and labels not in axes[0][1] else (labels,)
         if len(labels) > len(axes):
             raise BayesPPLError(f"Got {len(labels)} labels for the axes {listing(self.coords)}.")
         for label, (dim, known) in zip(labels, axes, strict=False):
@@ -87,7 +98,29 @@ class Distribution:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Continuous(Distribution):
-    """A continuous distribution. Scalar distributions answer with floats, arrays of distributions with arrays."""
+    """The distribution of a continuous variable, with SciPy's methods and `hdi`.
+
+    One with several elements answers with arrays, and `dist[label]` picks an element. One with a
+    single value answers with floats. Arguments broadcast against the elements.
+
+    Attributes
+    ----------
+    coords : dict
+        The labels along each named axis. Empty where the elements go by position.
+    support : (float, float)
+        The least and the greatest value.
+    error : float
+        The error of quadrature or Monte Carlo, in standard deviations: 0 for a closed form.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> theta = bp.BetaBinomial({"old": 8, "new": 14}, 20).exact()["theta"]
+    >>> theta.mean().round(3)
+    array([0.409, 0.682])
+    >>> round(theta["new"].sf(0.5), 3)
+    0.961
+    """
 
     parameters: ClassVar[tuple[str, ...]]  # the fields that hold a value for each element
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
@@ -101,18 +134,17 @@ class Continuous(Distribution):
     def shape(self) -> tuple[int, ...]:
         return np.shape(getattr(self, self.parameters[0]))
 
-    def take(self, index: Any) -> Self:
+    def take(self, index: ArrayLike) -> Self:
         taken = {name: frozen(np.ravel(getattr(self, name))[index])[()] for name in self.parameters}
         return self._replace(coords={}, **taken)
 
     def _points(self, x: ArrayLike, name: str = "x") -> Array:
         """The argument of a density or a tail, which must broadcast against the elements."""
         points = x if type(x) is np.ndarray and x.dtype == float else as_numbers(x, name)
-        if self.coords and points.ndim == 1 and hasattr(x, "keys"):
+        if self.coords and points.ndim == 1 and isinstance(x, _Series):
             points = points[self._label_order(list(x.keys()), name)]
-        if any(
-            1 != n != m != 1 for n, m in zip(points.shape[::-1], self.shape[::-1], strict=False)
-        ):
+        lengths = zip(points.shape[::-1], self.shape[::-1], strict=False)
+        if any(1 != theirs != ours != 1 for theirs, ours in lengths):
             raise BayesPPLError(
                 f"{name} has shape {points.shape}, which does not broadcast against the "
                 f"distribution's {self.shape}."
@@ -139,43 +171,52 @@ class Continuous(Distribution):
         require((q >= 0) & (q <= 1), q, "q", "a probability, from 0 to 1")
         return q
 
-    def _moment(self, order: int) -> Any:
-        """For a distribution that finds them together: the mean (0), variance (1) or kurtosis (2)."""
+    def _moment(self, order: int) -> Numbers:
+        """For a subclass that finds them together: the mean (0), variance (1) or kurtosis (2)."""
         raise NotImplementedError
 
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
+        """The mean: infinite or NaN where there is none."""
         return self._moment(0)
 
-    def var(self) -> Any:
+    def var(self) -> Numbers:
+        """The variance: infinite or NaN where there is none."""
         return self._moment(1)
 
-    def kurtosis(self) -> Any:
+    def kurtosis(self) -> Numbers:
         """Excess kurtosis: infinite where the fourth moment is, and NaN where it is unknown."""
         return self._moment(2)
 
-    def mode(self) -> Any:
+    def mode(self) -> Numbers:
+        """The value of highest density."""
         return plain(np.mean(self.hdi(1e-3), axis=0))
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: ArrayLike) -> Numbers:
+        """The log of the density at `x`."""
         raise NotImplementedError
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: ArrayLike) -> Numbers:
+        """The mass at or below `x`."""
         raise NotImplementedError
 
-    def ppf(self, q: Any) -> Any:
+    def ppf(self, q: ArrayLike) -> Numbers:
+        """The quantile: the value with the mass `q` below it."""
         raise NotImplementedError
 
-    def std(self) -> Any:
+    def std(self) -> Numbers:
+        """The standard deviation."""
         return plain(np.sqrt(self.var()))
 
-    def median(self) -> Any:
+    def median(self) -> Numbers:
+        """The value with half the mass below it."""
         return self.ppf(0.5)
 
-    def pdf(self, x: Any) -> Any:
+    def pdf(self, x: ArrayLike) -> Numbers:
+        """The density at `x`."""
         with np.errstate(over="ignore"):
             return plain(np.exp(self.logpdf(x)))
 
-    def sf(self, x: Any) -> Any:
+    def sf(self, x: ArrayLike) -> Numbers:
         """The mass above `x`. Closed forms give it with all its digits, however small."""
         return 1 - self.cdf(x)
 
@@ -185,8 +226,16 @@ class Continuous(Distribution):
         rng: "Seed | np.random.RandomState" = None,
         *,
         random_state: "Seed | np.random.RandomState" = None,
-    ) -> Any:
-        """Independent draws, shaped (*size, *shape). `random_state` is SciPy's name for `rng`."""
+    ) -> Numbers:
+        """Independent draws, shaped (*size, *shape).
+
+        Parameters
+        ----------
+        size : int or tuple of int, optional
+            How many. By default one, with no axis of its own.
+        rng, random_state : int, Generator or RandomState, optional
+            The source of randomness, under either of SciPy's names for it.
+        """
         if rng is not None and random_state is not None:
             raise BayesPPLError("Give rng or random_state, not both.")
         rng = random_state if rng is None else rng
@@ -196,28 +245,28 @@ class Continuous(Distribution):
         sizes = tuple(as_size(n, "size", least=0) for n in sizes)
         count = math.prod(sizes)
         check_memory(8 * count * self.size, f"{count:,} draws")
-        draws = self._draw(
-            count, rng if isinstance(rng, np.random.Generator) else as_generator(rng)
-        )
-        return plain(draws.reshape((*sizes, *self.shape)))
+        rng = rng if isinstance(rng, np.random.Generator) else as_generator(rng)
+        return plain(self._draw(count, rng).reshape((*sizes, *self.shape)))
 
     def _draw(self, size: int, rng: np.random.Generator) -> Array:
+        """Draws shaped (size, *shape), by inversion unless a subclass has a quicker way."""
         draws, step = rng.random((size, *self.shape)), BATCH_DRAWS // max(self.size, 1) + 1
         for start in range(0, size, step):
             draws[start : start + step] = self.ppf(draws[start : start + step])
         return draws
 
-    def eti(self, prob: float = 0.95) -> tuple[Any, Any]:
-        """The equal-tailed interval, as (low, high)."""
+    def eti(self, prob: float = 0.95) -> tuple[Numbers, Numbers]:
+        """The equal-tailed interval that holds `prob`, as (low, high)."""
         tail = (1 - as_share(prob, "prob")) / 2
         return self.ppf(tail), self.ppf(1 - tail)
 
-    def hdi(self, prob: float = 0.95) -> tuple[Any, Any]:
-        """The shortest single interval that holds `prob`, as (low, high)."""
+    def hdi(self, prob: float = 0.95) -> tuple[Numbers, Numbers]:
+        """The highest-density interval: the shortest one that holds `prob`, as (low, high)."""
         low, high = self._shortest(as_share(prob, "prob"))
         return plain(low), plain(high)
 
-    def _shortest(self, prob: float) -> Any:
+    def _shortest(self, prob: float) -> ArrayLike:
+        """The HDI's low and high ends, by a search unless a subclass has a quicker way."""
         return narrowest_interval(self.ppf, self.shape, prob)
 
     def has_ties(self) -> Array:
@@ -225,7 +274,7 @@ class Continuous(Distribution):
         return np.zeros(self.shape, dtype=bool)
 
     def caveat(self, prob: float) -> str:
-        """What a reader of the HDI must be told, if anything."""
+        """What a reader of the HDI must be told, if anything, such as that it is U-shaped."""
         return ""
 
     def __repr__(self) -> str:
@@ -237,39 +286,66 @@ class Continuous(Distribution):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Discrete(Distribution):
-    """A distribution over labelled states. `probs` has the states on its last axis."""
+    """The distribution of a variable that has labelled states, such as a node of a Bayes net.
+
+    Attributes
+    ----------
+    states : tuple
+        The labels of the states.
+    probs : array
+        Their probabilities, along the last axis. Any other axes are those of the variable.
+    codes : tuple of int or None
+        What a sampler writes for each state. None stands for its position.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> lung = bp.examples.asia().given(smoke="yes").exact()["lung"]
+    >>> lung
+    Discrete('yes': 0.1, 'no': 0.9)
+    >>> lung.mode(), round(lung.prob("yes"), 3)
+    ('no', 0.1)
+    """
 
     states: tuple[Hashable, ...]
     probs: Array
-    # What a sampler writes for each state. By default, its position.
     codes: tuple[int, ...] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.probs.shape[:-1]
 
-    def take(self, index: Any) -> Self:
+    @property
+    def state_codes(self) -> Array:
+        """What a sampler writes for each state."""
+        return np.array(self.codes or range(len(self.states)))
+
+    def take(self, index: ArrayLike) -> Self:
         return replace(self, probs=self.probs.reshape(-1, len(self.states))[index], coords={})
 
-    def prob(self, state: Hashable) -> Any:
+    def prob(self, state: Hashable) -> Numbers:
+        """The probability of the state with this label."""
         return plain(self.probs[..., state_position(self.states, state)])
 
-    def mode(self) -> Any:
+    def mode(self) -> Hashable | Array:
+        """The likeliest state."""
         return np.fromiter(self.states, dtype=object)[self.probs.argmax(axis=-1)]
 
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
         """The mean of states that are numbers."""
         return plain(self.probs @ self._values())
 
-    def var(self) -> Any:
+    def var(self) -> Numbers:
+        """The variance of states that are numbers."""
         offsets = self._values() - np.expand_dims(self.mean(), -1)
         return plain((self.probs * offsets**2).sum(axis=-1))
 
-    def std(self) -> Any:
+    def std(self) -> Numbers:
+        """The standard deviation of states that are numbers."""
         return plain(np.sqrt(self.var()))
 
     def hdi(self, prob: float = 0.95) -> tuple[float, float]:
-        """The shortest run of numeric states that holds at least `prob`."""
+        """The shortest run of numeric states that holds at least `prob`, as (low, high)."""
         if self.shape:
             raise BayesPPLError("Pick one element first, as in distribution[0].hdi().")
         order = np.argsort(self._values())
@@ -282,7 +358,8 @@ class Discrete(Distribution):
         best = np.lexsort((before[starts] - through[stops], widths))[0]
         return float(values[starts[best]]), float(values[stops[best]])
 
-    def to_dict(self) -> dict[Hashable, Any]:
+    def to_dict(self) -> dict[Hashable, Numbers]:
+        """The probability of each state, by its label."""
         return dict(zip(self.states, map(plain, np.moveaxis(self.probs, -1, 0)), strict=True))
 
     def _values(self) -> Array:
@@ -297,7 +374,10 @@ class Discrete(Distribution):
         return f"Discrete({listing(f'{s!r}: {p:.6g}' for s, p in self.to_dict().items())})"
 
 
-def state_position(states: tuple[Hashable, ...], label: Any, place: str = "") -> int:
+Marginal: TypeAlias = Continuous | Discrete
+
+
+def state_position(states: tuple[Hashable, ...], label: object, place: str = "") -> int:
     """Where `label` stands among `states`. A label is never read as a position.
 
     Letter case, outer spaces and the type of a number do not matter where one state alone fits.
@@ -306,13 +386,14 @@ def state_position(states: tuple[Hashable, ...], label: Any, place: str = "") ->
         if label in states:
             return states.index(label)
         spellings = spellings_of(label)
-        found = [i for i, state in enumerate(states) if spellings_of(state) & spellings]
-        if len(found) == 1:
-            return found[0]
+        fitting = [i for i, state in enumerate(states) if spellings_of(state) & spellings]
+        if len(fitting) == 1:
+            return fitting[0]
     raise unknown("state", label, states, place)
 
 
-def spellings_of(label: Any) -> set[object]:
+def spellings_of(label: object) -> set[object]:
+    """The forms that a label may be typed in. Two labels that share one are taken as alike."""
     text = str(label).strip().casefold()
     if isinstance(label, bool | np.bool_):
         return {text, "yes" if label else "no"}

@@ -1,38 +1,63 @@
-"""The closed-form distributions, on `scipy.special` alone: `scipy.stats` would triple the import time."""
+"""The Beta distribution, on `scipy.special` alone: `scipy.stats` would triple the import time."""
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, as_positive, as_share
 from bayesppl.distributions import stirling, tails
-from bayesppl.distributions.base import plain
-from bayesppl.distributions.closed_form import MODEST, ClosedForm, ratio_or
-from bayesppl.distributions.hdi import level_interval
+from bayesppl.distributions.base import Numbers, plain
+from bayesppl.distributions.closed_form import MODEST, ClosedForm, ratio_or_inf
+from bayesppl.distributions.hdi import equal_density_interval
 from bayesppl.presentation.numbers import level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Beta(ClosedForm):
-    a: Any
-    b: Any
+    """The Beta distribution: the prior or the posterior of a rate.
+
+    Its density is proportional to x^(a − 1) (1 − x)^(b − 1). The methods follow SciPy's, with `hdi`
+    besides. Arrays of shapes give an array of distributions, which answers with arrays.
+
+    Parameters
+    ----------
+    a, b : float or array_like
+        The shapes, positive and at most 1e300. They broadcast against each other.
+    coords : dict, optional
+        A tuple of labels for each named axis, so that `dist[label]` picks an element.
+    error : float, default 0
+        How far off it may be, in standard deviations. A verdict allows for that.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> low, high = bp.Beta(28, 22).hdi(0.95)
+    >>> round(low, 4), round(high, 4)
+    (0.4238, 0.6949)
+    >>> bp.Beta.from_mean(0.25, strength=40)
+    Beta(10, 30)
+    """
+
+    a: Array
+    b: Array
 
     parameters = ("a", "b")
     support = (0.0, 1.0)
 
     @classmethod
     def from_mean(cls, mean: float, strength: float) -> "Beta":
-        """A prior that is worth `strength` trials."""
+        """The prior with this mean that is worth `strength` trials, which is a + b."""
         mean, strength = as_share(mean, "mean"), as_positive(strength, "strength")
         return cls(mean * strength, (1 - mean) * strength)
 
     @classmethod
     def from_interval(cls, low: float, high: float, prob: float = 0.9) -> "Beta":
-        """The prior that is `prob` sure of the interval, with equal doubt on either side."""
+        """The prior that is `prob` sure of `low` to `high`, with equal doubt on either side."""
         from scipy.optimize import brentq
 
         tail = (1 - as_share(prob, "prob")) / 2
@@ -44,55 +69,42 @@ class Beta(ClosedForm):
                 return cls.unchecked(*np.exp(log_strength + special.log_expit([odds, -odds])))
 
             reach = abs(special.logit(low)) + 50
-            return at(
-                brentq(lambda x: at(x).cdf(low) - tail, -reach, reach, xtol=1e-15, disp=False)
-            )
+            odds = brentq(lambda x: at(x).cdf(low) - tail, -reach, reach, xtol=1e-15, disp=False)
+            return at(odds)
 
         most = min(80 - np.log(low), 680)
         with suppress(ValueError):  # no root in the range
-            found = with_low_end(
-                brentq(lambda x: with_low_end(x).sf(high) - tail, -45, most, disp=False)
-            )
-            if np.allclose([found.cdf(low), found.sf(high)], tail, rtol=1e-5, atol=0):
-                return found
+            root = brentq(lambda x: with_low_end(x).sf(high) - tail, -45, most, disp=False)
+            prior = with_low_end(root)
+            if np.allclose([prior.cdf(low), prior.sf(high)], tail, rtol=1e-5, atol=0):
+                return prior
         raise BayesPPLError(
             f"No Beta that floats can hold is {level(prob)} sure of {low} to {high}: widen it."
         )
 
-    def mixture_moments(self, weights: Array) -> Array:
-        """The mean, variance and excess kurtosis of mixtures along the last axis."""
-        mean, var, total = self.mean(), self.var(), self.a + self.b
-        # Means near 1 differ from one another by less than their rounding, unlike the rest's.
-        near = np.where(mean[..., :1] > 0.5, -self.b / total, mean)
-        gap = near - (near @ weights)[..., None]
-        third = 2 * (self.b - self.a) / total * var / (total + 2)
-        fourth = (self.kurtosis() + 3) * var**2 + gap * (4 * third + gap * (6 * var + gap**2))
-        spread = (var + gap**2) @ weights
-        return np.array([mean @ weights, spread, fourth @ weights / spread**2 - 3])
-
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
         return plain(self.a / (self.a + self.b))
 
-    def var(self) -> Any:
+    def var(self) -> Numbers:
         total = self.a + self.b
         return plain(self.a / total * (self.b / total) / (total + 1))
 
-    def std(self) -> Any:
-        total = self.a + self.b  # factor by factor, as the variance may underflow
-        return plain(
-            np.sqrt(self.a) / np.sqrt(total) * np.sqrt(self.b / total) / np.sqrt(total + 1)
-        )
+    def std(self) -> Numbers:
+        a, b, total = self.a, self.b, self.a + self.b
+        # Factor by factor, as the variance may underflow.
+        return plain(np.sqrt(a) / np.sqrt(total) * np.sqrt(b / total) / np.sqrt(total + 1))
 
-    def kurtosis(self) -> Any:
+    def kurtosis(self) -> Numbers:
         total = self.a + self.b
         p, q = self.a / total, self.b / total
-        return ratio_or(6 * ((p - q) ** 2 * (total + 1) / (total + 2) - p * q), p * (total + 3) * q)
+        top = 6 * ((p - q) ** 2 * (total + 1) / (total + 2) - p * q)
+        return ratio_or_inf(top, p * (total + 3) * q)
 
-    def mode(self) -> Any:
-        """NaN where there is no single mode: a flat distribution, or a U-shaped one."""
+    def mode(self) -> Numbers:
+        """The value of highest density: NaN for a flat distribution, or a U-shaped one."""
         a, b = self.a, self.b
         edge = np.where((a == b) | (np.maximum(a, b) < 1), np.nan, a > b)
-        return plain(np.where((a > 1) & (b > 1), ratio_or(a - 1, (a - 1) + (b - 1)), edge))
+        return plain(np.where((a > 1) & (b > 1), ratio_or_inf(a - 1, (a - 1) + (b - 1)), edge))
 
     def _log_density(self, x: Array) -> Array:
         a, b, inside = self.a, self.b, np.clip(x, 0, 1)
@@ -118,34 +130,21 @@ class Beta(ClosedForm):
             return np.ones((size, *self.shape))
         return rng.beta(self.a, self.b, (size, *self.shape))
 
-    def _shortest(self, prob: float) -> Any:
+    def _shortest(self, prob: float) -> ArrayLike:
         # Solve with the mass on the left, where floats are dense, and mirror afterwards.
         a, b = np.ravel(np.minimum(self.a, self.b)), np.ravel(np.maximum(self.a, self.b))
         ends = np.zeros((2, self.size))
         peaked, flat = a > 1, (a == 1) & (b == 1)
-        mirrored = Beta.unchecked(a, b)
-        ends[:, peaked] = level_interval(mirrored, np.flatnonzero(peaked), prob)
+        dist = Beta.unchecked(a, b)
+        ends[:, peaked] = equal_density_interval(dist, _BetaPeak.of, np.flatnonzero(peaked), prob)
         falling = ~peaked & (a > 0)  # a = 0 is the certain share of a lone category
         if falling.any():
-            ends[1, falling] = mirrored.take(falling).ppf(prob)
+            ends[1, falling] = dist.take(falling).ppf(prob)
         ends[:, flat] = [[(1 - prob) / 2], [(1 + prob) / 2]]
         return np.where(np.ravel(self.a > self.b), 1 - ends[::-1], ends).reshape(2, *self.shape)
 
-    def _curvature(self) -> Array:
-        return (self.a - 1) * ((self.b - 1) / (self.a + self.b - 2))
-
-    def _fall(self, s: Array) -> tuple[Array, Array]:
-        # s is the log odds less the mode's. This form keeps its digits at a billion trials.
-        total = self.a + self.b - 2
-        growth = (self.a - 1) / total * np.expm1(s)
-        return total * np.log1p(growth) - (self.a - 1) * s, (self.b - 1) * growth / (1 + growth)
-
-    def _locate(self, s: Array) -> tuple[Array, Array]:
-        odds = (self.a - 1) / (self.b - 1) * np.exp(s)
-        return odds / (1 + odds), odds / (1 + odds) / (1 + odds)
-
     def densest_region(self, prob: float = 0.95) -> list[tuple[float, float]]:
-        """The region of highest density: two intervals for a U-shaped distribution, else the HDI."""
+        """The densest region that holds `prob`: two intervals if it is U-shaped, else the HDI."""
         from scipy.optimize import brentq
 
         if self.shape:
@@ -180,3 +179,26 @@ class Beta(ClosedForm):
         if np.any((self.a == 1) & (self.b == 1)):
             return "Beta(1, 1) is flat, so all intervals are equally short; the HDI is the central."
         return ""
+
+
+class _BetaPeak(NamedTuple):
+    """A `Peak` in s, the log odds less the mode's."""
+
+    successes: Array  # a − 1
+    failures: Array  # b − 1
+    trials: Array
+    curvature: Array
+
+    @classmethod
+    def of(cls, dist: Beta) -> "_BetaPeak":
+        successes, failures, trials = dist.a - 1, dist.b - 1, dist.a + dist.b - 2
+        return cls(successes, failures, trials, successes * (failures / trials))
+
+    def fall(self, s: Array) -> tuple[Array, Array]:
+        growth = self.successes / self.trials * np.expm1(s)  # keeps its digits at a billion trials
+        fall = self.trials * np.log1p(growth) - self.successes * s
+        return fall, self.failures * growth / (1 + growth)
+
+    def locate(self, s: Array) -> tuple[Array, Array]:
+        odds = self.successes / self.failures * np.exp(s)
+        return odds / (1 + odds), odds / (1 + odds) / (1 + odds)

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesppl.core.inputs import Array, Coords
-from bayesppl.distributions.base import Continuous, plain
+from bayesppl.distributions.base import Continuous, Numbers, plain
 from bayesppl.distributions.hdi import sample_hdi
 
 
-def by_row(rows: Any, x: Any, function: Callable[[int, Array], Array]) -> Any:
-    """`function(row, its share of x)` for each row number, broadcast as SciPy's distributions are."""
+def by_row(rows: Array, x: ArrayLike, function: Callable[[int, Array], Array]) -> Numbers:
+    """`function(row, its share of x)` for each row number, with `rows` broadcast against `x`."""
     x = np.asarray(x, dtype=float)
     shape = np.broadcast_shapes(np.shape(rows), x.shape)
     rows = np.reshape(rows, (1,) * (len(shape) - np.ndim(rows)) + np.shape(rows))
@@ -25,8 +26,33 @@ def by_row(rows: Any, x: Any, function: Callable[[int, Array], Array]) -> Any:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Empirical(Continuous):
-    rows: Any  # for each element, its row of `ordered`
-    ordered: Array  # (rows, draws), each row sorted
+    """A distribution known through draws, with the methods of any other continuous one.
+
+    `cdf` and `ppf` interpolate between the draws. `hdi` is the shortest run of them that holds
+    enough.
+
+    Attributes
+    ----------
+    error : float
+        The Monte Carlo error of the mean, in standard deviations: 1 / √ESS.
+    ordered : array, shaped (row, draw)
+        The draws, each row sorted.
+    rows : array
+        For each element, its row of `ordered`.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> rows = {"rain": ["yes"] * 30 + ["no"] * 70}
+    >>> chance = bp.learn_network({"rain": []}, rows).query({"rain": "yes"}, random_seed=1)
+    >>> chance
+    Empirical(Monte Carlo, 4,000 draws)
+    >>> round(chance.mean(), 2), round(chance.error, 3)
+    (0.3, 0.016)
+    """
+
+    rows: Array
+    ordered: Array
 
     parameters = ("rows",)
 
@@ -43,42 +69,46 @@ class Empirical(Continuous):
 
     @property
     def _levels(self) -> Array:
+        """The CDF at each sorted draw."""
         return (np.arange(self.ordered.shape[1]) + 0.5) / self.ordered.shape[1]
 
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
+        """The mean of the draws."""
         return plain(self._draws.mean(axis=-1))
 
-    def var(self) -> Any:
+    def var(self) -> Numbers:
+        """The variance of the draws, with n − 1 as the divisor."""
         return plain(self._draws.var(axis=-1, ddof=1))
 
-    def kurtosis(self) -> Any:
+    def kurtosis(self) -> Numbers:
+        """The excess kurtosis of the draws."""
         squares = (self._draws - self._draws.mean(axis=-1, keepdims=True)) ** 2
         with np.errstate(invalid="ignore"):
             return plain((squares**2).mean(axis=-1) / squares.mean(axis=-1) ** 2 - 3)
 
-    def mode(self) -> Any:
+    def mode(self) -> Numbers:
         """The middle of the densest fifth of the draws."""
         return plain(np.mean(self.hdi(0.2), axis=0))
 
     def has_ties(self) -> Array:
         return (np.diff(self._draws) == 0).mean(axis=-1) > 1e-3
 
-    def logpdf(self, x: Any) -> Any:
-        """A smoothed estimate, for plots."""
+    def logpdf(self, x: ArrayLike) -> Numbers:
+        """The log of a smoothed estimate of the density at `x`, for plots."""
         x = self._points(x)
         reach = np.subtract(*self.eti(0.5)[::-1]) * 2 * self.ordered.shape[1] ** -0.25
         with np.errstate(divide="ignore", invalid="ignore"):
             return plain(np.log((self.cdf(x + reach) - self.cdf(x - reach)) / (2 * reach)))
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: ArrayLike) -> Numbers:
         x, levels = self._points(x), self._levels
         return by_row(self.rows, x, lambda row, x: np.interp(x, self.ordered[row], levels, 0, 1))
 
-    def ppf(self, q: Any) -> Any:
+    def ppf(self, q: ArrayLike) -> Numbers:
         q, levels = self._probabilities(q), self._levels
         return by_row(self.rows, q, lambda row, q: np.interp(q, levels, self.ordered[row]))
 
-    def _shortest(self, prob: float) -> tuple[Array, Array]:
+    def _shortest(self, prob: float) -> ArrayLike:
         return sample_hdi(self._draws, prob)
 
     def __repr__(self) -> str:

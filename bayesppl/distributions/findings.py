@@ -1,15 +1,14 @@
 """A distribution in one sentence, for a report."""
 
-from typing import Any
-
 import numpy as np
 
-from bayesppl.distributions.base import Discrete
+from bayesppl.distributions.base import Discrete, Marginal
 from bayesppl.presentation.content import NumberWriter, with_hdi
 from bayesppl.presentation.numbers import chance, number
 
 
-def finding(name: str, dist: Any, prob: float, write: NumberWriter = number) -> str:
+def finding(name: str, dist: Marginal, prob: float, write: NumberWriter = number) -> str:
+    """The likeliest state, the mean with its HDI, or the highest and the lowest element."""
     if isinstance(dist, Discrete) and not dist.shape:
         return f"{name} is most likely {dist.mode()}, with probability {chance(dist.probs.max())}."
     if isinstance(dist, Discrete):
@@ -17,9 +16,9 @@ def finding(name: str, dist: Any, prob: float, write: NumberWriter = number) -> 
     centre = dist.mean() if np.isfinite(dist.mean()).all() else dist.median()
     if not dist.shape:
         return f"{name} is about {with_hdi(centre, dist.hdi(prob), prob, write)}."
-    labels, ends = [x[len(name) + 1 : -1] for x in dist.names(name)], []
-    for i in (np.argmax(centre), np.argmin(centre)):
-        ends.append(
-            f"{labels[i]}, at {with_hdi(centre.flat[i], dist.take(i).hdi(prob), prob, write)}"
-        )
-    return f"{name} is highest for {ends[0]}, and lowest for {ends[1]}."
+    labels, centres = dist.names(""), np.ravel(centre)
+    highest, lowest = (
+        f"{labels[i][1:-1]}, at {with_hdi(centres[i], dist.take(i).hdi(prob), prob, write)}"
+        for i in (centres.argmax(), centres.argmin())
+    )
+    return f"{name} is highest for {highest}, and lowest for {lowest}."

@@ -1,40 +1,43 @@
 """The Gamma and inverse Gamma distributions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesppl.core.inputs import Array
 from bayesppl.distributions import stirling, tails
-from bayesppl.distributions.base import plain
-from bayesppl.distributions.closed_form import MODEST, ClosedForm, ratio_or, squared
-from bayesppl.distributions.hdi import level_interval
+from bayesppl.distributions.base import Numbers, plain
+from bayesppl.distributions.closed_form import MODEST, ClosedForm, ratio_or_inf
+from bayesppl.distributions.hdi import equal_density_interval
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Gamma(ClosedForm):
-    a: Any
-    rate: Any
+    """The density is proportional to x^(a − 1) exp(−rate × x)."""
+
+    a: Array
+    rate: Array
 
     parameters = ("a", "rate")
     support = (0.0, np.inf)
 
-    def mean(self) -> Any:
-        return ratio_or(self.a, self.rate)
+    def mean(self) -> Numbers:
+        return ratio_or_inf(self.a, self.rate)
 
-    def var(self) -> Any:
-        return ratio_or(self.mean(), self.rate)
+    def var(self) -> Numbers:
+        return ratio_or_inf(self.mean(), self.rate)
 
-    def std(self) -> Any:
-        return ratio_or(np.sqrt(self.a), self.rate)
+    def std(self) -> Numbers:
+        return ratio_or_inf(np.sqrt(self.a), self.rate)
 
-    def kurtosis(self) -> Any:
+    def kurtosis(self) -> Numbers:
         return plain(6 / self.a)
 
-    def mode(self) -> Any:
-        return ratio_or(np.maximum(self.a - 1, 0), self.rate)
+    def mode(self) -> Numbers:
+        return ratio_or_inf(np.maximum(self.a - 1, 0), self.rate)
 
     def _log_density(self, x: Array) -> Array:
         a, logs = self.a, np.log(x)
@@ -52,23 +55,13 @@ class Gamma(ClosedForm):
     def _draw(self, size: int, rng: np.random.Generator) -> Array:
         return rng.gamma(self.a, 1 / self.rate, (size, *self.shape))
 
-    def _shortest(self, prob: float) -> Any:
+    def _shortest(self, prob: float) -> ArrayLike:
         ends = np.zeros((2, self.size))
         peaked = np.ravel(self.a > 1)
-        ends[:, peaked] = level_interval(self, np.flatnonzero(peaked), prob)
+        ends[:, peaked] = equal_density_interval(self, _GammaPeak.of, np.flatnonzero(peaked), prob)
         if not peaked.all():
             ends[1, ~peaked] = self.take(~peaked).ppf(prob)
         return ends.reshape(2, *self.shape)
-
-    def _curvature(self) -> Array:
-        return self.a - 1
-
-    def _fall(self, s: Array) -> tuple[Array, Array]:
-        return _exponential_fall(self.a - 1, s)
-
-    def _locate(self, s: Array) -> tuple[Array, Array]:
-        x = self.mode() * np.exp(s)
-        return x, x
 
 
 def _log_gamma_density(a: Array, z: Array, log_z: Array) -> Array:
@@ -79,32 +72,26 @@ def _log_gamma_density(a: Array, z: Array, log_z: Array) -> Array:
     return np.where(z == np.inf, -np.inf, logs)
 
 
-def _exponential_fall(power: Array, s: Array) -> tuple[Array, Array]:
-    growth = np.expm1(s)
-    return power * (growth - s), power * growth
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class InverseGamma(ClosedForm):
-    a: Any
-    scale: Any
+    """The density is proportional to x^(−a − 1) exp(−scale / x)."""
+
+    a: Array
+    scale: Array
 
     parameters = ("a", "scale")
     support = (0.0, np.inf)
 
-    def mean(self) -> Any:
-        return ratio_or(self.scale, self.a - 1)
+    def mean(self) -> Numbers:
+        return ratio_or_inf(self.scale, self.a - 1)
 
-    def var(self) -> Any:
-        return squared(self.std())
+    def std(self) -> Numbers:
+        return ratio_or_inf(self.mean(), np.sqrt(np.maximum(self.a - 2, 0)))
 
-    def std(self) -> Any:
-        return ratio_or(self.mean(), np.sqrt(np.maximum(self.a - 2, 0)))
+    def kurtosis(self) -> Numbers:
+        return ratio_or_inf(30 + 24 / np.maximum(self.a - 3, 1), self.a - 4)
 
-    def kurtosis(self) -> Any:
-        return ratio_or(30 + 24 / np.maximum(self.a - 3, 1), self.a - 4)
-
-    def mode(self) -> Any:
+    def mode(self) -> Numbers:
         return plain(self.scale / (self.a + 1))
 
     def _log_density(self, x: Array) -> Array:
@@ -123,19 +110,30 @@ class InverseGamma(ClosedForm):
         with np.errstate(over="ignore", divide="ignore"):
             return self.scale / rng.gamma(self.a, 1, (size, *self.shape))
 
-    def _shortest(self, prob: float) -> Any:
+    def _shortest(self, prob: float) -> ArrayLike:
         ends = np.repeat([[0], [np.inf]], self.size, axis=1)
         # Under a tiny shape, the upper end lies past the largest float.
         finite = np.flatnonzero(self.cdf(np.minimum(self.scale, 1e8) * 1e300) > prob)
-        ends[:, finite] = level_interval(self, finite, prob)
+        ends[:, finite] = equal_density_interval(self, _GammaPeak.of, finite, prob)
         return ends.reshape(2, *self.shape)
 
-    def _curvature(self) -> Array:
-        return self.a + 1
 
-    def _fall(self, s: Array) -> tuple[Array, Array]:
-        return _exponential_fall(self.a + 1, s)
+class _GammaPeak(NamedTuple):
+    """A `Peak` in s = direction × log(x / mode), where the fall is curvature × (eˢ − 1 − s)."""
 
-    def _locate(self, s: Array) -> tuple[Array, Array]:
-        x = self.mode() * np.exp(-s)
+    curvature: Array
+    mode: Array
+    direction: int
+
+    @classmethod
+    def of(cls, dist: Gamma | InverseGamma) -> "_GammaPeak":
+        direction = 1 if isinstance(dist, Gamma) else -1
+        return cls(dist.a - direction, dist.mode(), direction)
+
+    def fall(self, s: Array) -> tuple[Array, Array]:
+        growth = np.expm1(s)
+        return self.curvature * (growth - s), self.curvature * growth
+
+    def locate(self, s: Array) -> tuple[Array, Array]:
+        x = self.mode * np.exp(self.direction * s)
         return x, x

@@ -1,8 +1,8 @@
-"""Shortest intervals, for whole arrays of distributions at once."""
+"""Highest-density intervals, for whole arrays of distributions at once."""
 
 import math
 from collections.abc import Callable
-from typing import Protocol, Self
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import special
@@ -13,8 +13,22 @@ CHUNK = 2**14  # distributions solved together: small enough for the work arrays
 NORMAL = 1e13  # the curvature from which the interval is a Normal's, to a millionth of an sd
 
 
-class Peaked(Protocol):
-    """A distribution whose log density is concave in some coordinate `s`, with its peak at s = 0."""
+class Peak(Protocol):
+    """A log density about its mode, in a coordinate `s` in which it is concave and peaks at 0."""
+
+    @property
+    def curvature(self) -> Array:
+        """The second derivative of the fall, at the mode."""
+
+    def fall(self, s: Array) -> tuple[Array, Array]:
+        """How far the log density at `s` lies below the mode's, and the derivative of that."""
+
+    def locate(self, s: Array) -> tuple[Array, Array]:
+        """The variable's value at `s`, and the size of its derivative."""
+
+
+class Unimodal(Protocol):
+    """An array of distributions with one mode each. The methods are those of `Continuous`."""
 
     def take(self, index: Array) -> Self: ...
     def mode(self) -> Array: ...
@@ -22,65 +36,64 @@ class Peaked(Protocol):
     def cdf(self, x: Array) -> Array: ...
     def sf(self, x: Array) -> Array: ...
 
-    def _curvature(self) -> Array:
-        """The second derivative of the fall at the peak."""
 
-    def _fall(self, s: Array) -> tuple[Array, Array]:
-        """How far the log density has fallen from its peak, and the derivative of that."""
-
-    def _locate(self, s: Array) -> tuple[Array, Array]:
-        """The value at `s`, and the size of its derivative."""
+D = TypeVar("D", bound=Unimodal)
 
 
-def level_interval(dist: Peaked, elements: Array, prob: float) -> Array:
-    """The ends, shaped (2, elements), of the interval of mass `prob` with equal end densities."""
-    ends = np.empty((2, len(elements)))
+def equal_density_interval(dist: D, peak_of: Callable[[D], Peak], at: Array, prob: float) -> Array:
+    """The intervals of mass `prob` whose two ends have the same density, shaped (2, len(at)).
+
+    `at` holds the flat positions of the elements to solve. `peak_of` describes any of them.
+    """
+    ends = np.empty((2, len(at)))
     with np.errstate(all="ignore"):
-        for start in range(0, len(elements), CHUNK):
-            some = dist.take(elements[start : start + CHUNK])
-            ends[:, start : start + CHUNK] = _solve(some, prob)
+        for start in range(0, len(at), CHUNK):
+            some = slice(start, start + CHUNK)
+            ends[:, some] = _solve(dist.take(at[some]), peak_of, prob)
     return ends
 
 
-def _solve(dist: Peaked, prob: float) -> Array:
-    # Newton's method on the fall in log density at the ends. The log of the mass outside is
-    # nearly linear in it, so two or three evaluations of the CDF do; a bracket guards the rest.
-    score, curvature = np.sqrt(2) * special.erfinv(prob), dist._curvature()
-    ends = np.sort(dist._locate(np.array([[-score], [score]]) / np.sqrt(curvature))[0], axis=0)
-    active = np.flatnonzero(curvature < NORMAL)
-    if (count := len(active)) < len(curvature):
-        dist = dist.take(active)
+def _solve(dist: D, peak_of: Callable[[D], Peak], prob: float) -> Array:
+    """Newton's method on the fall in log density at the ends, starting from a Normal's.
+
+    The log of the mass outside is nearly linear in the fall, so two or three evaluations of the CDF
+    do. A bracket, from `least` to `most`, guards the rest.
+    """
+    score, peak = np.sqrt(2) * special.erfinv(prob), peak_of(dist)
+    ends = np.sort(peak.locate(np.array([[-score], [score]]) / np.sqrt(peak.curvature))[0], axis=0)
+    active = np.flatnonzero(peak.curvature < NORMAL)
+    if (count := len(active)) < len(peak.curvature):
+        peak = peak_of(dist := dist.take(active))
     fall = np.full(count, score**2 / 2)
     least, most = np.zeros(count), np.full(count, np.inf)
-    peak = dist.pdf(dist.mode())
+    height = dist.pdf(dist.mode())
     for _ in range(200):
-        s, slope = _crossings(dist, fall)
-        x, stretch = dist._locate(s)
-        low, high = x.min(axis=0), x.max(axis=0)
-        outside = dist.cdf(low) + dist.sf(high)
+        s, slope = _crossings(peak, fall)
+        x, stretch = peak.locate(s)
+        outside = dist.cdf(x.min(axis=0)) + dist.sf(x.max(axis=0))
         excess = np.log(outside / (1 - prob))
-        step = excess * outside / (peak * np.exp(-fall) * (stretch / np.abs(slope)).sum(axis=0))
+        step = excess * outside / (height * np.exp(-fall) * (stretch / np.abs(slope)).sum(axis=0))
         # This close, one last step is good to 1e-11 without another look at the CDF.
         close = (np.abs(excess) < 1e-5) & (np.abs(step) < 1e-5 * fall)
-        ends[:, active] = np.sort(dist._locate(s + np.where(close, step, 0) / slope)[0], axis=0)
+        ends[:, active] = np.sort(peak.locate(s + np.where(close, step, 0) / slope)[0], axis=0)
         least, most = np.where(excess > 0, fall, least), np.where(excess > 0, most, fall)
         left = np.flatnonzero(~close & (most - least > 1e-14 * fall))
         if not len(left):
             break
         halved = np.where(least > 0, np.sqrt(least * np.minimum(most, 16 * least)), most / 16)
         fall = np.where((least < fall + step) & (fall + step < most), fall + step, halved)
-        dist = dist.take(left)
-        active, fall, least, most, peak = (a[left] for a in (active, fall, least, most, peak))
+        peak = peak_of(dist := dist.take(left))
+        active, fall, least, most, height = (a[left] for a in (active, fall, least, most, height))
     return ends
 
 
-def _crossings(dist: Peaked, fall: Array) -> tuple[Array, Array]:
+def _crossings(peak: Peak, fall: Array) -> tuple[Array, Array]:
     """Where, on either side of the peak, the log density has fallen by `fall`; and its slope."""
-    reach = np.sqrt(2 * fall / dist._curvature())
+    reach = np.sqrt(2 * fall / peak.curvature)
     reach += reach**2 / 3
     s = np.stack([-reach, np.log1p(reach)])
     for _ in range(100):
-        fallen, slope = dist._fall(s)
+        fallen, slope = peak.fall(s)
         s, before = np.minimum(s - (fallen - fall) / slope, 700), s  # exp(700) is still finite
         if np.all(np.abs(s - before) <= 1e-7 * np.abs(s)):
             break
@@ -88,7 +101,7 @@ def _crossings(dist: Peaked, fall: Array) -> tuple[Array, Array]:
 
 
 def narrowest_interval(ppf: Callable[[Array], Array], shape: tuple[int, ...], prob: float) -> Array:
-    """The shortest interval of any distribution, by searching ever finer over the mass to its left."""
+    """The shortest interval of any distribution, by an ever finer search of the mass below it."""
     steps = np.linspace(0, 1, 33).reshape(-1, *[1] * len(shape))
     start, stop = np.zeros(shape), np.full(shape, 1 - prob)
     for _ in range(4):

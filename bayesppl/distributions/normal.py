@@ -1,38 +1,37 @@
 """The Normal and Student's t distributions."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesppl.core.inputs import Array
 from bayesppl.distributions import stirling, tails
-from bayesppl.distributions.base import plain
-from bayesppl.distributions.closed_form import ClosedForm, ratio_or, squared
+from bayesppl.distributions.base import Numbers, plain
+from bayesppl.distributions.closed_form import ClosedForm, ratio_or_inf
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StudentT(ClosedForm):
-    df: Any
-    loc: Any
-    scale: Any
+    """Student's t with `df` degrees of freedom, scaled by `scale` and centred on `loc`."""
+
+    df: Array
+    loc: Array
+    scale: Array
 
     parameters = ("df", "loc", "scale")
 
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
         return plain(np.where(self.df > 1, self.loc, np.nan))
 
-    def var(self) -> Any:
-        return squared(self.std())
+    def std(self) -> Numbers:
+        return plain(self.scale * np.sqrt(ratio_or_inf(self.df, self.df - 2)))
 
-    def std(self) -> Any:
-        return plain(self.scale * np.sqrt(ratio_or(self.df, self.df - 2)))
+    def kurtosis(self) -> Numbers:
+        return ratio_or_inf(6, self.df - 4)
 
-    def kurtosis(self) -> Any:
-        return ratio_or(6, self.df - 4)
-
-    def mode(self) -> Any:
+    def mode(self) -> Numbers:
         return plain(self.loc)
 
     def _log_density(self, x: Array) -> Array:
@@ -52,30 +51,29 @@ class StudentT(ClosedForm):
         distance = tails.quantile(tails.student_tail, (self.df,), mass, guess, upper=True)
         return self.loc + self.scale * np.copysign(distance, q - 0.5)
 
-    def _shortest(self, prob: float) -> Any:
+    def _shortest(self, prob: float) -> ArrayLike:
         return self.eti(prob)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Normal(ClosedForm):
-    loc: Any
-    scale: Any
+    """The Normal with mean `loc` and standard deviation `scale`."""
+
+    loc: Array
+    scale: Array
 
     parameters = ("loc", "scale")
 
-    def mean(self) -> Any:
+    def mean(self) -> Numbers:
         return plain(self.loc)
 
-    def var(self) -> Any:
-        return squared(self.scale)
-
-    def std(self) -> Any:
+    def std(self) -> Numbers:
         return plain(self.scale)
 
-    def kurtosis(self) -> Any:
+    def kurtosis(self) -> Numbers:
         return plain(np.zeros(self.shape))
 
-    def mode(self) -> Any:
+    def mode(self) -> Numbers:
         return plain(self.loc)
 
     def _log_density(self, x: Array) -> Array:
@@ -88,5 +86,5 @@ class Normal(ClosedForm):
     def _quantile(self, q: Array) -> Array:
         return self.loc + self.scale * special.ndtri(q)
 
-    def _shortest(self, prob: float) -> Any:
+    def _shortest(self, prob: float) -> ArrayLike:
         return self.eti(prob)

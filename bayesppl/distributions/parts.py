@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.base import Continuous, Discrete, Distribution
+from bayesppl.distributions.base import Continuous, Discrete, Marginal
 
 Draws = Mapping[str, Array]
 Element = tuple[str, int]  # a variable, and a flat position in it
@@ -17,8 +16,8 @@ Element = tuple[str, int]  # a variable, and a flat position in it
 class Pairs:
     """Pairs of continuous elements, with the distribution of each second one given the first."""
 
-    first: str
-    first_at: Array
+    first: str  # a variable
+    first_at: Array  # for each pair, a flat position in it
     second: str
     second_at: Array
     # F(x₂ | x₁), from x₁ and x₂ shaped (chain, draw, pair) and the pairs' numbers.
@@ -37,9 +36,9 @@ class Joint:
 class Part:
     """Variables that are independent of all others in the posterior."""
 
-    distributions: Mapping[str, Any]
-    method: str
-    log_evidence: float
+    distributions: Mapping[str, Marginal]  # by the variable's name
+    method: str  # how they were found, in words
+    log_evidence: float  # its term in the log probability of the observations
 
     @property
     def size(self) -> int:
@@ -55,11 +54,9 @@ class Part:
         raise NotImplementedError
 
     def marginals(self) -> dict[str, Array]:
-        return {
-            name: dist.probs
-            for name, dist in self.distributions.items()
-            if isinstance(dist, Discrete)
-        }
+        """The probabilities of each discrete variable, in state order."""
+        dists = self.distributions.items()
+        return {name: dist.probs for name, dist in dists if isinstance(dist, Discrete)}
 
     def dependence(self) -> Iterator[Pairs | Joint]:
         """What is known in closed form of how the elements move together."""
@@ -74,7 +71,7 @@ class Independent(Part):
     distribution: Continuous
     log_evidence: float = 0.0
     method: str = "closed form"
-    distributions: Mapping[str, Any] = field(init=False)
+    distributions: Mapping[str, Marginal] = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "distributions", {self.name: self.distribution})
@@ -91,6 +88,7 @@ class Independent(Part):
 
 
 def total_per_draw(logs: Array) -> Array:
+    """The sum over all axes but the first."""
     return logs.reshape(len(logs), -1).sum(axis=1)
 
 
@@ -99,9 +97,7 @@ class Product(Part):
 
     def __init__(self, parts: tuple[Part, ...], log_evidence: float) -> None:
         self.parts, self.log_evidence, self.method = parts, log_evidence, parts[0].method
-        self.distributions = {
-            name: dist for part in parts for name, dist in part.distributions.items()
-        }
+        self.distributions = {name: x for part in parts for name, x in part.distributions.items()}
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         return {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
@@ -113,8 +109,8 @@ class Product(Part):
 
 @dataclass(frozen=True)
 class Derived:
-    """A function of the variables, with its exact distribution, to be checked against the same of MCMC."""
+    """A function of the variables, such as a Deterministic, with its exact distribution."""
 
-    distribution: Distribution
-    # From draws with any leading axes. None says that the sampler records it itself.
+    distribution: Marginal
+    # Its values, from draws with any leading axes. None says that the sampler records it itself.
     compute: Callable[[Draws], Array] | None = None

@@ -1,11 +1,13 @@
 """Plots of exact distributions."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayesppl.core.inputs import Array
+from bayesppl.distributions.base import Discrete, Marginal
 from bayesppl.presentation.figures import EXACT, density, label, panels, span, top_states
 from bayesppl.presentation.numbers import level, number
 
@@ -13,16 +15,17 @@ MOST_PANELS = 12
 MOST_LINES = 40  # in a forest plot, before the labels are dropped
 
 
-def plot_distributions(dists: Mapping[str, Any], prob: float) -> Figure:
+def plot_distributions(dists: Mapping[str, Marginal], prob: float) -> Figure:
+    """A panel for each variable: bars for states, a forest for many elements, or a density."""
     shown = list(dists.items())[:MOST_PANELS]
     title = f"The first {len(shown)} of {len(dists):,} variables" if len(shown) < len(dists) else ""
     lines = max(dist.size if dist.size <= MOST_LINES else 14 for _, dist in shown)
     with panels(len(shown), title, max(2.5, 0.2 * lines + 0.8), 4.2) as (figure, all_axes):
         for axes, (name, dist) in zip(all_axes, shown, strict=True):
-            if hasattr(dist, "states"):
+            if isinstance(dist, Discrete):
                 _states(axes, name, dist)
             elif dist.shape:
-                names = [element[len(name) + 1 : -1] for element in dist.names(name)]
+                names = [element[1:-1] for element in dist.names("")]
                 forest(axes, names, np.ravel(dist.mean()), *map(np.ravel, dist.hdi(prob)))
                 axes.set_title(f"{label(name)}: mean and {level(prob)} HDI")
             else:
@@ -34,7 +37,7 @@ def plot_distributions(dists: Mapping[str, Any], prob: float) -> Figure:
     return figure
 
 
-def _states(axes: Any, name: str, dist: Any) -> None:
+def _states(axes: Axes, name: str, dist: Discrete) -> None:
     axes.set_title(label(name))
     if dist.shape:
         image = axes.imshow(dist.probs.reshape(dist.size, -1), aspect="auto", cmap="Blues", vmin=0)
@@ -53,13 +56,13 @@ def _states(axes: Any, name: str, dist: Any) -> None:
         axes.invert_yaxis()
 
 
-def forest(axes: Any, names: Sequence[str], centre: Any, low: Any, high: Any) -> Any:
+def forest(axes: Axes, names: Sequence[str], centre: Array, low: Array, high: Array) -> Array:
     """An interval for each name. Returns the height of each line."""
     crowded = len(names) > MOST_LINES
     y = np.argsort(np.argsort(-centre)) if crowded else np.arange(len(names))
-    style = {"color": EXACT, "rasterized": crowded}
-    axes.hlines(y, low, high, linewidth=0.6 if crowded else 2, alpha=0.6, **style)
-    axes.plot(centre, y, "o", markersize=1.5 if crowded else 5, **style)
+    width, size = (0.6, 1.5) if crowded else (2, 5)
+    axes.hlines(y, low, high, color=EXACT, linewidth=width, alpha=0.6, rasterized=crowded)
+    axes.plot(centre, y, "o", color=EXACT, markersize=size, rasterized=crowded)
     if crowded:
         axes.set(yticks=[], ylabel=f"{len(names):,}, in order of their means")
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, Seed, as_generator, as_share, as_size
 from bayesppl.core.memory import check_memory
 from bayesppl.core.text import listing
-from bayesppl.distributions.base import Continuous, Discrete
+from bayesppl.distributions.base import Continuous, Discrete, Marginal
 from bayesppl.distributions.findings import finding
 from bayesppl.distributions.parts import Derived, Joint, Pairs, Part
 from bayesppl.presentation.content import MOST_FINDINGS, REPORT_ROWS, Content
@@ -25,18 +25,45 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Tabular):
-    """`post[name]` is a variable's distribution, and iterating gives the names."""
+    """The exact answer, as `exact()` returns it: a distribution for each variable.
+
+    `posterior[name]` is a variable's distribution, continuous or discrete. Iterating gives the
+    names, and printing gives a table.
+
+    Attributes
+    ----------
+    prior : str
+        The prior, in words.
+    unsolved : dict
+        For each variable that has no exact distribution, the reason.
+    notes : tuple of str
+        What a reader should know, printed under the table.
+    fixed : frozenset of str
+        The variables that were observed, so that a sampler has no draws of them.
+    parts : tuple
+        The groups of variables that are independent of one another.
+    derived : dict
+        Functions of the variables, each with its distribution.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> posterior = bp.BetaBinomial(8, 10, prior=(20, 20)).exact()
+    >>> posterior["theta"]
+    Beta(28, 22)
+    >>> posterior.summary(0.95).round(3)
+           mean    sd  hdi_low  hdi_high
+    theta  0.56  0.07    0.424     0.695
+    """
 
     parts: tuple[Part, ...]
-    prior: str  # in words
+    prior: str
     derived: Mapping[str, Derived] = field(default_factory=dict)
-    unsolved: Mapping[str, str] = field(
-        default_factory=dict
-    )  # variable: why it has no distribution here
+    unsolved: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    fixed: frozenset[str] = frozenset()  # observed, so that a sampler has no draws of them
+    fixed: frozenset[str] = frozenset()
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> Marginal:
         for part in self.parts:
             if name in part.distributions:
                 return part.distributions[name]
@@ -55,12 +82,13 @@ class Posterior(Tabular):
         return sum(1 for _ in self)
 
     def keys(self) -> list[str]:
+        """The names of the variables."""
         return list(self)
 
-    def items(self) -> list[tuple[str, Any]]:
-        return [item for part in self.parts for item in part.distributions.items()] + [
-            (name, derived.distribution) for name, derived in self.derived.items()
-        ]
+    def items(self) -> list[tuple[str, Marginal]]:
+        """Each variable's name and distribution."""
+        items = [item for part in self.parts for item in part.distributions.items()]
+        return items + [(name, derived.distribution) for name, derived in self.derived.items()]
 
     @property
     def size(self) -> int:
@@ -74,6 +102,7 @@ class Posterior(Tabular):
 
     @property
     def method(self) -> str:
+        """How it was solved, in words, such as "closed form"."""
         solved: dict[str, list[str]] = {}
         for part in self.parts:
             solved.setdefault(part.method, []).extend(part.distributions)
@@ -88,6 +117,7 @@ class Posterior(Tabular):
 
     @property
     def evidence(self) -> float:
+        """The probability of the observations under the prior. See also `log_evidence`."""
         return float(np.exp(self.log_evidence))
 
     def marginals(self) -> dict[str, Array]:
@@ -97,7 +127,15 @@ class Posterior(Tabular):
         return {name: probs for part in self.parts for name, probs in part.marginals().items()}
 
     def draw(self, draws: int = 1000, random_seed: Seed = None) -> dict[str, Array]:
-        """Independent draws from the joint posterior, each variable shaped (draws, ...)."""
+        """Independent draws from the joint posterior, each variable shaped (draws, ...).
+
+        Parameters
+        ----------
+        draws : int
+            How many. They are exact draws; `sample` is the verb for MCMC.
+        random_seed : int or Generator, optional
+            The same seed gives the same draws.
+        """
         size, rng = as_size(draws, "draws"), as_generator(random_seed)
         check_memory(8 * size * self.size, f"{size:,} draws")
         return {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
@@ -111,18 +149,20 @@ class Posterior(Tabular):
             yield Pairs(one, np.zeros(1, dtype=int), other, np.zeros(1, dtype=int))
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
-        """A row for each element or state. `attrs` names the interval, prior and method."""
+        """A frame with a row for each element or state.
+
+        An element has `mean`, `sd`, and the ends of the HDI that holds `prob`, `hdi_low` and
+        `hdi_high`. A state has `probability`. `attrs` names the interval, prior and method.
+        """
         import pandas as pd
 
         as_share(prob, "prob")
-        names: list[str] = []
-        columns: dict[str, list[Array]] = {}
         blocks = [_summarise(name, dist, prob) for name, dist in self.items()]
-        for key in dict.fromkeys(key for _, block in blocks for key in block):
-            columns[key] = [block.get(key, np.full(len(rows), np.nan)) for rows, block in blocks]
-        for rows, _ in blocks:
-            names += rows
-        frame = pd.DataFrame({key: np.concatenate(c) for key, c in columns.items()}, index=names)
+        columns = {
+            key: np.concatenate([x.get(key, np.full(len(rows), np.nan)) for rows, x in blocks])
+            for key in dict.fromkeys(key for _, block in blocks for key in block)
+        }
+        frame = pd.DataFrame(columns, index=[row for rows, _ in blocks for row in rows])
         frame.attrs = {
             "interval": f"{level(prob)} HDI",
             "prior": self.prior,
@@ -132,16 +172,15 @@ class Posterior(Tabular):
         return frame
 
     def _caveats(self, prob: float) -> list[str]:
-        caveats = [
-            (name, dist.caveat(prob)) for name, dist in self.items() if isinstance(dist, Continuous)
-        ]
+        dists = ((name, dist) for name, dist in self.items() if isinstance(dist, Continuous))
         return [
             *self.notes,
-            *(f"{name}: {caveat}" for name, caveat in caveats if caveat),
+            *(f"{name}: {caveat}" for name, dist in dists if (caveat := dist.caveat(prob))),
             *(f"{name} is not solved: {reason}" for name, reason in self.unsolved.items()),
         ]
 
     def as_table(self, most_rows: int = MOST_ROWS, prob: float = 0.95) -> TextTable:
+        """What it prints: the first `most_rows` rows of `summary(prob)`, as text."""
         frame = self.summary(prob)
         rows = []
         for name, row in islice(frame.iterrows(), most_rows):
@@ -171,14 +210,23 @@ class Posterior(Tabular):
         )
 
     def plot(self, *names: str, prob: float = 0.95) -> "Figure":
-        """Densities with their HDIs shaded, a forest for many elements, or bars for states."""
+        """Densities with their HDIs shaded, a forest for many elements, or bars for states.
+
+        Parameters
+        ----------
+        *names : str
+            The variables to show; by default, all. A figure holds the first 12.
+        prob : float
+            The probability in each HDI.
+        """
         from bayesppl.distributions.plots import plot_distributions
 
         dists = {name: self[name] for name in names} or dict(self.items())
         return plot_distributions(dists, as_share(prob, "prob"))
 
 
-def _summarise(name: str, dist: Any, prob: float) -> tuple[list[str], dict[str, Array]]:
+def _summarise(name: str, dist: Marginal, prob: float) -> tuple[list[str], dict[str, Array]]:
+    """One variable's rows of the summary: their names, and their values by column."""
     if isinstance(dist, Discrete):
         names = [f"{element} = {state}" for element in dist.names(name) for state in dist.states]
         return names, {"probability": dist.probs.ravel()}

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from bayesppl.core.inputs import Array
+from bayesppl.distributions.base import Numbers
 
-Numbers = Array | float
 SMALLEST = 5e-324  # the least positive float
 
 
@@ -31,9 +31,8 @@ def factorial_remainder(count: Numbers) -> Array:
 def log_ratio(top: Numbers, bottom: Numbers, gap: Numbers) -> Array:
     """log(top / bottom), given top − bottom with more digits than subtracting would leave."""
     with np.errstate(all="ignore"):
-        return np.where(
-            np.abs(gap) < bottom / 2, np.log1p(gap / bottom), np.log(top) - np.log(bottom)
-        )
+        close = np.abs(gap) < bottom / 2
+        return np.where(close, np.log1p(gap / bottom), np.log(top) - np.log(bottom))
 
 
 def deviance(seen: Numbers, expected: Numbers, gap: Numbers) -> Array:

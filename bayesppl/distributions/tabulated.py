@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesppl.core.inputs import Array, Coords
-from bayesppl.distributions.base import Continuous, plain
+from bayesppl.distributions.base import Continuous, Numbers, plain
 
 
 class Bounds(NamedTuple):
-    """A range, and the map that opens it onto the whole line: log odds, a log, or none."""
+    """A range, and its transform to the unconstrained line: log odds, a log, or none."""
 
     low: float = -np.inf
     high: float = np.inf
 
-    def opened(self, x: Any) -> Any:
+    def opened(self, x: ArrayLike) -> Array:
+        """The unconstrained value of `x`."""
         x = np.clip(x, self.low, self.high)
         with np.errstate(divide="ignore"):
             above = np.log(x - self.low) if np.isfinite(self.low) else 0
@@ -26,7 +28,7 @@ class Bounds(NamedTuple):
 
     @property
     def resolved(self) -> tuple[float, float]:
-        """The opened range within which floats still tell values apart."""
+        """The unconstrained range within which floats still tell values apart."""
         if not np.isfinite(self).any():
             return -1e100, 1e100
         scale = self.high - self.low if np.isfinite(self).all() else 1
@@ -36,8 +38,8 @@ class Bounds(NamedTuple):
         ]
         return near[0], -near[1]
 
-    def closed(self, t: Any) -> tuple[Any, Any]:
-        """The value at `t`, and the log of its derivative."""
+    def closed(self, t: ArrayLike) -> tuple[Array, Array]:
+        """The value whose unconstrained value is `t`, and the log of its derivative."""
         if np.isfinite(self).all():
             width = self.high - self.low
             slope = np.log(width) + special.log_expit(t) + special.log_expit(-t)
@@ -48,14 +50,31 @@ class Bounds(NamedTuple):
             return (self.high - np.exp(-t), -t) if np.isfinite(self.high) else (t, 0 * t)
 
 
+class _Cubic(NamedTuple):
+    """A piece of a CDF: c0 + c1 s + c2 s² + c3 s³ at the point start + s × width."""
+
+    start: Array
+    width: Array
+    c0: Array
+    c1: Array
+    c2: Array
+    c3: Array
+
+    def rise(self, s: Array) -> Array:
+        return s * (self.c1 + s * (self.c2 + s * self.c3))
+
+    def slope(self, s: Array) -> Array:
+        return self.c1 + s * (2 * self.c2 + 3 * s * self.c3)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Tabulated(Continuous):
-    """The CDF is a cubic between knots in the opened coordinate, where the density is smooth."""
+    """A CDF that is cubic between knots on the unconstrained line, where the density is smooth."""
 
-    rows: Any  # for each element, its row of the tables
-    knots: Array
-    cumulative: Array
-    density: Array
+    rows: Array  # for each element, its row of the tables
+    knots: Array  # (row, knot), unconstrained
+    cumulative: Array  # the CDF at the knots
+    density: Array  # of the unconstrained value, at the knots
     moments: Array  # (3, rows): mean, variance and excess kurtosis; NaN if the tails hide them
     bounds: Bounds
 
@@ -68,12 +87,12 @@ class Tabulated(Continuous):
     @classmethod
     def of(
         cls,
-        rows: Any,
+        rows: ArrayLike,
         knots: Array,
         density: Array,
         support: Bounds,
         moments: Array | None = None,
-        **more: Any,
+        error: float = 0.0,
     ) -> Self:
         """From densities at close knots, shaped (rows, knots), that need not be normalised."""
         steps, slopes = np.diff(knots), _slopes(knots, density)
@@ -83,25 +102,22 @@ class Tabulated(Continuous):
         total = cumulative[:, -1:]
         if moments is None:
             moments = _moments(support.closed(knots)[0], density * np.gradient(knots, axis=1))
-        return cls(rows, knots, cumulative / total, density / total, moments, support, **more)
+        return cls(rows, knots, cumulative / total, density / total, moments, support, error=error)
 
     @classmethod
     def stack(cls, dists: Sequence["Tabulated"], shape: tuple[int, ...], coords: Coords) -> Self:
         """One array of distributions, from single ones with as many knots and the same bounds."""
-        tables = (
-            np.vstack([getattr(x, name) for x in dists])
-            for name in ("knots", "cumulative", "density")
-        )
-        knots, cumulative, density = tables
-        rows, moments = np.arange(len(dists)).reshape(shape), np.hstack([x.moments for x in dists])
-        more: Any = {"coords": coords, "error": max(x.error for x in dists)}
-        return cls(rows, knots, cumulative, density, moments, dists[0].bounds, **more)
+        tables = zip(*((x.knots, x.cumulative, x.density, x.moments.T) for x in dists), strict=True)
+        knots, cumulative, density, moments = map(np.vstack, tables)
+        rows, error = np.arange(len(dists)).reshape(shape), max(x.error for x in dists)
+        bounds = dists[0].bounds
+        return cls(rows, knots, cumulative, density, moments.T, bounds, coords=coords, error=error)
 
-    def _moment(self, order: int) -> Any:
+    def _moment(self, order: int) -> Numbers:
         return plain(self.moments[order, np.asarray(self.rows, dtype=int)])
 
-    def _piece(self, table: Array, values: Any) -> tuple[Array, ...]:
-        """The piece that holds each value: its start and width, and its cubic's coefficients."""
+    def _piece(self, table: Array, values: Array) -> _Cubic:
+        """The piece that holds each value, by a binary search of the knots or the CDF."""
         length = table.shape[1]
         first = np.asarray(self.rows, dtype=int) * length
         at, last = first + np.zeros(np.shape(values), dtype=int), first + length - 2
@@ -112,30 +128,30 @@ class Tabulated(Continuous):
         width, rise = self.knots.take(at + 1) - start, self.cumulative.take(at + 1) - base
         # Slopes of at most three times the rise keep the cubic from falling anywhere.
         left, right = (np.minimum(self.density.take(i) * width, 3 * rise) for i in (at, at + 1))
-        return start, width, base, left, 3 * rise - 2 * left - right, left + right - 2 * rise
+        square, cube = 3 * rise - 2 * left - right, left + right - 2 * rise
+        return _Cubic(start, width, base, left, square, cube)
 
-    def cdf(self, x: Any) -> Any:
+    def cdf(self, x: ArrayLike) -> Numbers:
         t = self.support.opened(self._points(x))
-        start, width, c0, c1, c2, c3 = self._piece(self.knots, t)
-        s = np.clip((t - start) / width, 0, 1)
-        return plain(c0 + s * (c1 + s * (c2 + s * c3)))
+        piece = self._piece(self.knots, t)
+        return plain(piece.c0 + piece.rise(np.clip((t - piece.start) / piece.width, 0, 1)))
 
-    def logpdf(self, x: Any) -> Any:
+    def logpdf(self, x: ArrayLike) -> Numbers:
         t = np.clip(self.support.opened(self._points(x)), -1e300, 1e300)
-        start, width, _, c1, c2, c3 = self._piece(self.knots, t)
-        s = np.clip((t - start) / width, -1, 2)
-        slope = np.where((s >= 0) & (s <= 1), c1 + s * (2 * c2 + 3 * s * c3), 0) / width
+        piece = self._piece(self.knots, t)
+        s = np.clip((t - piece.start) / piece.width, -1, 2)
+        slope = np.where((s >= 0) & (s <= 1), piece.slope(s), 0) / piece.width
         with np.errstate(divide="ignore"):
             return plain(np.log(np.maximum(slope, 0)) - self.support.closed(t)[1])
 
-    def ppf(self, q: Any) -> Any:
+    def ppf(self, q: ArrayLike) -> Numbers:
         q = self._probabilities(q)
-        start, width, c0, c1, c2, c3 = self._piece(self.cumulative, q)
-        s = np.clip((q - c0) / np.maximum(c1 + c2 + c3, 1e-300), 0, 1)
-        for _ in range(3):
-            slope = np.maximum(c1 + s * (2 * c2 + 3 * s * c3), 1e-300)
-            s = np.clip(s - (c0 - q + s * (c1 + s * (c2 + s * c3))) / slope, 0, 1)
-        x = self.support.closed(start + s * width)[0]
+        piece = self._piece(self.cumulative, q)
+        s = np.clip((q - piece.c0) / np.maximum(piece.c1 + piece.c2 + piece.c3, 1e-300), 0, 1)
+        for _ in range(3):  # Newton's method
+            step = (piece.c0 - q + piece.rise(s)) / np.maximum(piece.slope(s), 1e-300)
+            s = np.clip(s - step, 0, 1)
+        x = self.support.closed(piece.start + s * piece.width)[0]
         return plain(np.where(np.less_equal(q, 0), self.support.low, x))
 
     def __repr__(self) -> str:
@@ -143,6 +159,7 @@ class Tabulated(Continuous):
 
 
 def _slopes(knots: Array, values: Array) -> Array:
+    """The derivative at each knot, of the parabola through it and its neighbours."""
     steps = np.diff(knots)
     secants = np.diff(values) / steps
     weighted = secants[:, 1:] * steps[:, :-1] + secants[:, :-1] * steps[:, 1:]
@@ -150,7 +167,7 @@ def _slopes(knots: Array, values: Array) -> Array:
 
 
 def _moments(x: Array, weights: Array) -> Array:
-    """A moment counts only if the outermost knots add next to nothing to it."""
+    """The mean, variance and excess kurtosis; NaN for one that the outermost knots add much to."""
     weights = weights / weights.sum(axis=1, keepdims=True)
     outer = np.cumsum(weights, axis=1) < 1e-11
     outer |= np.cumsum(weights[:, ::-1], axis=1)[:, ::-1] < 1e-11

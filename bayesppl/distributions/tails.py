@@ -10,7 +10,8 @@ import numpy as np
 from scipy import special
 
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.stirling import Numbers, beta_deviance, deviance, log_beta
+from bayesppl.distributions.base import Numbers
+from bayesppl.distributions.stirling import beta_deviance, deviance, log_beta
 
 # The shapes from which the saddlepoint form is the more accurate, and good to 1e-8.
 LARGE_BETA, LARGE_GAMMA = 1e9, 1e5
@@ -37,16 +38,14 @@ def beta_tail(a: Numbers, b: Numbers, x: Numbers, upper: Side = False) -> Array:
         tail = np.where(upper, 1 - tail, tail)
         # Only a small upper tail needs the complement itself, which is ten times as slow.
         if (small := upper & (tail < 1e-3) & ~large).any():
-            tail[small] = special.betaincc(
-                *(np.broadcast_to(v, tail.shape)[small] for v in (a, b, x))
-            )
+            at_small = (np.broadcast_to(v, tail.shape)[small] for v in (a, b, x))
+            tail[small] = special.betaincc(*at_small)
     if large.any():
         with np.errstate(all="ignore"):
             fall, gap = beta_deviance(a, b, x, 1 - x)
             sd = np.sqrt(a / (a + b) * b)
-            tail = np.where(
-                large, _saddlepoint(fall, -gap / sd, 2 * (b - a) / (a + b) / sd, upper), tail
-            )
+            skewness = 2 * (b - a) / (a + b) / sd
+            tail = np.where(large, _saddlepoint(fall, -gap / sd, skewness, upper), tail)
     return tail
 
 
@@ -59,9 +58,8 @@ def gamma_tail(a: Numbers, x: Numbers, upper: Side = False) -> Array:
     if np.any(large := a >= LARGE_GAMMA):
         with np.errstate(all="ignore"):
             x, sd = np.minimum(x, 1e305), np.sqrt(a)
-            tail = np.where(
-                large, _saddlepoint(deviance(a, x, a - x), (x - a) / sd, 2 / sd, upper), tail
-            )
+            fall = deviance(a, x, a - x)
+            tail = np.where(large, _saddlepoint(fall, (x - a) / sd, 2 / sd, upper), tail)
     return tail
 
 
@@ -85,14 +83,15 @@ def quantile(
     top: float = np.inf,
     upper: bool = False,
 ) -> Array:
-    """The value from 0 to `top` with `mass` below it, or above it. A wrong guess is replaced."""
+    """The value from 0 to `top` with `mass` below it, or above it if `upper`.
+
+    `tail(*shapes, x, upper)` checks the guess, and a wrong one is replaced by bisection.
+    """
     *arrays, mass, guess = np.broadcast_arrays(*shapes, mass, guess)
-    above, mass = (
-        (mass > 0.5) != upper,
-        np.minimum(mass, 1 - mass),
-    )  # the smaller tail has the digits
-    found = np.where(mass == 0, np.where(above, top, 0), guess)
-    wrong = ~(np.abs(tail(*arrays, found, above) - mass) <= 1e-9 * mass) & (mass > 0)
+    # The smaller tail has the digits.
+    above, mass = (mass > 0.5) != upper, np.minimum(mass, 1 - mass)
+    value = np.where(mass == 0, np.where(above, top, 0), guess)
+    wrong = ~(np.abs(tail(*arrays, value, above) - mass) <= 1e-9 * mass) & (mass > 0)
     if wrong.any():
         arrays, mass, above = [x[wrong] for x in arrays], mass[wrong], above[wrong]
         # Positive floats are in the order of their bits, so bisecting those ends on neighbours.
@@ -102,8 +101,8 @@ def quantile(
             there = tail(*arrays, middle.view(float), above)
             reached = np.where(above, there <= mass, there >= mass)
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-        found[wrong] = np.where(np.isnan(there), np.nan, np.where(low > 0, high.view(float), 0))
-    return found
+        value[wrong] = np.where(np.isnan(there), np.nan, np.where(low > 0, high.view(float), 0))
+    return value
 
 
 def log_odds_density(a: Numbers, b: Numbers, t: Array) -> Array:

@@ -1,56 +1,161 @@
-"""A variable's distribution when its closed form holds only given others that quadrature integrates over."""
+"""Tables of mixtures: a variable with a closed form at each node of a quadrature over others."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from bayesppl.analytic.quadrature.grid import CORE, stretch
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous
+from bayesppl.distributions.beta import Beta
+from bayesppl.distributions.mixture import beta_mixture_moments, mixture_offsets, mixture_variance
+from bayesppl.distributions.stirling import beta_remainder
 from bayesppl.distributions.tabulated import Bounds, Tabulated
+from bayesppl.distributions.tails import log_odds_density
 
-KNOTS = 161
+KNOTS, BETA_KNOTS = 161, 385
+MANY = 1e8  # trials or shapes from which sums of logs cancel to more than 1e-6
+
+
+class MixtureTable(NamedTuple):
+    """Mixtures at knots on the unconstrained line. The first axis is the mixture's, if many."""
+
+    knots: Array
+    density: Array
+    moments: Array  # along the last axis: the mean, the variance and, if known, the excess kurtosis
+    error: Array  # in standard deviations
+    cumulative: Array | None = None  # the CDF, where it was computed rather than left to integrate
+
+
+class _Spacing(NamedTuple):
+    """Places knots closely near a mixture's centre, and ever further apart in its tails."""
+
+    centre: Array
+    scale: Array  # a harmonic mean, so that the narrow components are resolved
+
+    def knots(self, even: Array) -> Array:
+        return self.centre + self.scale * stretch(even)[0]
+
+    def even(self, offset: Array) -> Array:
+        """The point of the even scale whose knot lies this far from the centre."""
+        return CORE * np.arcsinh(offset / self.scale / CORE)
 
 
 def mixed_distribution(
     dists: Sequence[Continuous], weights: Array, other_weights: Array, error: float
 ) -> Tabulated:
-    """The mixture of like distributions. `other_weights` is a coarser rule, whose answer shows the error."""
+    """The mixture of distributions of one family and shape, one for each node.
+
+    `other_weights` is a coarser rule, whose answer shows the error. `error` is the least to report.
+    """
     first, bounds = dists[0], Bounds(*dists[0].support)
-    values = {
-        name: np.array([np.ravel(getattr(x, name)) for x in dists]).T for name in first.parameters
-    }
-    tables = []
-    for element in range(first.size):
-        dist: Any = type(first)(**{name: x[element] for name, x in values.items()})
-        tails = np.minimum(1e-9 / weights, 0.1)
-        levels = np.array([tails, 0 * tails + 0.25, 0 * tails + 0.75, 1 - tails])
-        lowest, lower, upper, highest = bounds.opened(dist.ppf(levels)).clip(*bounds.resolved)
-        centre = weights @ (lower + upper) / 2
-        scale = 1 / (weights @ (1 / (upper - lower + np.abs(lower + upper - 2 * centre) + 1e-300)))
-        ends = CORE * np.arcsinh((np.array([lowest.min(), highest.max()]) - centre) / scale / CORE)
-        knots = centre + scale * stretch(np.linspace(*ends, KNOTS))[0]
-        x, log_slope = bounds.closed(knots[:, None])
-        below = dist.cdf(x)
-        mean = weights @ dist.mean()
-        moments = [mean, weights @ (dist.var() + (dist.mean() - mean) ** 2)]
-        density = np.exp(dist.logpdf(x) + log_slope) @ weights
-        tables.append(
-            (
-                knots,
-                below @ weights,
-                density,
-                moments,
-                np.abs(below @ (weights - other_weights)).max(),
-            )
-        )
-    knots, cumulative, density, moments, gaps = map(np.array, zip(*tables, strict=True))
+    values = {n: np.array([np.ravel(getattr(x, n)) for x in dists]).T for n in first.parameters}
+    elements = (type(first)(**{n: x[i] for n, x in values.items()}) for i in range(first.size))
+    tables = (_tabulate(components, weights, other_weights) for components in elements)
+    table = MixtureTable(*map(np.array, zip(*tables, strict=True)))
     rows = np.arange(first.size).reshape(first.shape)
-    rough = Tabulated.of(rows, knots, density, bounds)
+    error = max(error, table.error.max(), 1e-4)
+    rough = Tabulated.of(rows, table.knots, table.density, bounds, error=error)
     # The table's own tails say whether each moment exists; the components give it more exactly.
-    moments = np.where(np.isnan(rough.moments), np.nan, [*moments.T, rough.moments[2]])
-    error = max(error, 2.5 * gaps.max(), 1e-4)
-    return Tabulated(
-        rows, knots, cumulative, density, moments, bounds, coords=first.coords, error=error
+    moments = np.where(np.isnan(rough.moments), np.nan, [*table.moments.T, rough.moments[2]])
+    exact = {"cumulative": table.cumulative, "density": table.density, "moments": moments}
+    return replace(rough, coords=first.coords, **exact)
+
+
+def _tabulate(components: Continuous, weights: Array, other_weights: Array) -> MixtureTable:
+    """One mixture of any family, from the quantiles, CDFs and densities of its components."""
+    bounds, tails = Bounds(*components.support), np.minimum(1e-9 / weights, 0.1)
+    levels = np.array(np.broadcast_arrays(tails, 0.25, 0.75, 1 - tails))
+    lowest, lower, upper, highest = bounds.opened(components.ppf(levels)).clip(*bounds.resolved)
+    centre = weights @ (lower + upper) / 2
+    widths = upper - lower + np.abs(lower + upper - 2 * centre) + 1e-300
+    spacing = _Spacing(centre, 1 / (weights @ (1 / widths)))
+    ends = spacing.even(np.array([lowest.min(), highest.max()]) - centre)
+    knots = spacing.knots(np.linspace(*ends, KNOTS))
+    x, log_slope = bounds.closed(knots[:, None])
+    below, means = components.cdf(x), components.mean()
+    density = np.exp(components.logpdf(x) + log_slope) @ weights
+    moments = [means @ weights, mixture_variance(weights, means, components.var())]
+    error = 2.5 * np.abs(below @ (weights - other_weights)).max()
+    return MixtureTable(knots, density, moments, error, below @ weights)
+
+
+class WidenedBetas(NamedTuple):
+    """Many mixtures of Betas with the same weights, tabulated at once and with no CDF evaluated.
+
+    A component that is narrower than its step to the next node's would make the mixture ripple. It
+    is widened to that step, and the caller shrinks the step until the effect is slight.
+    """
+
+    weights: Array
+    a: Array  # (mixture, node)
+    b: Array
+    shrink: Array  # the factor on a and b that widens each enough
+
+    @property
+    def widening(self) -> Array:
+        """The share of each mixture's variance, in log odds, that the widening adds."""
+        centres, variances = _rough_log_odds(self.a, self.b)
+        added = (variances * (1 / self.shrink - 1)) @ self.weights
+        return added / mixture_variance(self.weights, centres, variances)
+
+    def tabulate(self, tolerance: float) -> MixtureTable:
+        """Densities on ever closer knots, until the error is within `tolerance`; then a spline."""
+        from scipy.interpolate import make_interp_spline
+
+        weights, a, b, shrink = self
+        moments = beta_mixture_moments(weights, Beta(a, b))
+        side = np.where(moments[0] > 0.5, -1, 1)[:, None]  # towards the end where floats are dense
+        mean = (np.where(side > 0, a, b) / (a + b) @ weights)[:, None]
+        a, b = a * shrink, b * shrink
+        spacing, low, high = _beta_spacing(weights, a, b)
+        for step in (0.4, 0.2, 0.1):
+            even = np.linspace(low, high, 2 * int((high - low) / step / 2) + 3)
+            knots = spacing.knots(even)
+            density = _beta_density(weights, a, b, knots)
+            masses = density * spacing.scale * stretch(even)[1] * (even[1] - even[0])
+            # The mass and the mean are known exactly, so the table's own show its error.
+            drift = (masses * (special.expit(side * knots) - mean)).sum(1) / np.sqrt(moments[1])
+            lost, coarsely_lost = masses.sum(axis=1) - 1, 2 * masses[:, ::2].sum(axis=1) - 1
+            errors = np.abs([lost, coarsely_lost / 30, drift]).max(axis=0)
+            if errors.max() < tolerance:
+                break
+        fine = np.linspace(low, high, BETA_KNOTS)
+        density = make_interp_spline(even, density**0.25, k=5, axis=1)(fine) ** 4
+        errors = np.maximum(errors, self.widening)
+        return MixtureTable(spacing.knots(fine), density, moments.T, errors)
+
+
+def _rough_log_odds(a: Array, b: Array) -> tuple[Array, Array]:
+    """The mean and variance of a Beta's log odds, by the Laplace approximation."""
+    return np.log(a / b), 1 / a + 1 / b
+
+
+def _beta_spacing(weights: Array, a: Array, b: Array) -> tuple[_Spacing, float, float]:
+    """Each mixture's spacing in log odds, and the ends of an even scale that covers them all."""
+    centres, variances = _rough_log_odds(a, b)
+    offsets = mixture_offsets(weights, centres)
+    scale = np.sqrt(1 / (1 / (variances + offsets**2) @ weights))
+    spacing = _Spacing((centres @ weights)[:, None], scale[:, None])
+    # Far enough for the exponential tail of every node, given how little it weighs.
+    depth = np.maximum(np.log(weights) + 19, 0)
+    below, above = (
+        (way * offsets + np.sqrt(2 * depth * variances) + depth / shape).max(1, keepdims=True)
+        for way, shape in ((-1, a), (1, b))
     )
+    return spacing, -min(spacing.even(below).max(), 30), min(spacing.even(above).max(), 30)
+
+
+def _beta_density(weights: Array, a: Array, b: Array, t: Array) -> Array:
+    """Each mixture's density at its log odds `t`, shaped (mixture, knot)."""
+    terms = np.stack([a, b, np.log(weights) - special.betaln(a, b)], axis=-1)
+    logs = terms @ np.stack([special.log_expit(t), special.log_expit(-t), np.ones_like(t)], axis=1)
+    # A high concentration at a node of little weight is no reason for the slower form.
+    for i in np.flatnonzero((a + b) @ weights > MANY):
+        shapes = a[i, :, None], b[i, :, None]
+        peaks = np.log(weights)[:, None] - beta_remainder(*shapes)
+        logs[i] = log_odds_density(*shapes, t[i]) + peaks
+    return np.exp(np.maximum(logs, -200, out=logs), out=logs).sum(axis=1)
