@@ -61,6 +61,11 @@ def test_unclear_columns_are_refused(classify, column, message):
     assert isinstance(error, bp.BayesPPLError) and message in str(error)
 
 
+def test_a_row_without_a_class_is_refused(classify):
+    error = classify({"y": np.where(np.arange(40) == 2, "", Y), "x": VALUES}).exception
+    assert "Row 3: y is missing" in str(error)
+
+
 def test_a_named_kind_settles_it(classify):
     columns = {"id": [f"user{i}" for i in range(40)], "stars": ["1", "2", "3", "?"] * 10}
     result = classify(columns, "--kind", "id=ignore", "--kind", "stars=categorical")

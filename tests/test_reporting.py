@@ -53,7 +53,20 @@ def test_a_small_rate_keeps_its_digits_and_an_unchecked_report_says_so(tmp_path)
     assert "0.00400% (95% HDI 0.00071% to 0.00795%)" in text and "Not checked against MCMC" in text
 
 
+def test_a_finished_check_adds_its_verdict(tmp_path):
+    check = SUBJECTS["validation"]()
+    for subject, options in ((check, {}), (NET, {"validate": check})):
+        assert "MCMC agrees" in bp.report(subject, tmp_path / "r.md", **options).read_text()
+
+
+def test_a_report_on_a_pymc_model(tmp_path):
+    text = bp.report(bp.examples.coin().to_pymc(), tmp_path / "r.md").read_text()
+    assert "0.560 (95% HDI" in text  # 28 / (28 + 22)
+
+
 def test_bad_requests(tmp_path):
+    with pytest.raises(bp.BayesPPLError, match="True, False or a Validation, not 'yes'"):
+        bp.report(NET, tmp_path / "r.md", validate="yes")
     with pytest.raises(bp.BayesPPLError, match="must end in"):
         bp.report(NET, tmp_path / "r.pdf")
     with pytest.raises(bp.BayesPPLError, match="Cannot report on a list"):

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from bayesppl.families.model import Model
 
+SavedDraws = Annotated[Path | None, Option(help="Saved draws, as netCDF. By default it samples.")]
+
 
 def demo(seed: Seed = 1) -> None:
     """Validate one model of each family."""
@@ -41,9 +43,7 @@ def demo(seed: Seed = 1) -> None:
 
 def validate(
     file: Annotated[Path, Argument(help="A Python file whose build() returns a model.")],
-    draws: Annotated[
-        Path | None, Option(help="Saved draws, as netCDF. By default it samples.")
-    ] = None,
+    draws: SavedDraws = None,
     alpha: Annotated[float, Option(help="The chance of calling a correct sampler wrong.")] = 1e-3,
     hdi: Hdi = 0.95,
     report: Report = None,

@@ -1,7 +1,8 @@
 """The command that asks a network file a question."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
@@ -9,18 +10,20 @@ import bayesppl as bp
 from bayesppl.cli.options import Csv, Json, Report, Seed, Validate, pairs
 from bayesppl.cli.output import Output
 
+if TYPE_CHECKING:
+    from bayesppl.distributions.base import Discrete
+
+_state = partial(Option, metavar="NODE=STATE")
+Findings = Annotated[list[str] | None, _state(help="A finding. Repeatable.")]
+Interventions = Annotated[list[str] | None, _state(help="An intervention. Repeatable.")]
+Nodes = Annotated[list[str] | None, Option(metavar="NODE", help="A node to show; by default, all.")]
+
 
 def query(
     network: Annotated[Path, Argument(help="A BIF, XMLBIF, NET, XDSL, UAI or DNE file.")],
-    given: Annotated[
-        list[str] | None, Option(metavar="NODE=STATE", help="A finding. Repeatable.")
-    ] = None,
-    do: Annotated[
-        list[str] | None, Option(metavar="NODE=STATE", help="An intervention. Repeatable.")
-    ] = None,
-    target: Annotated[
-        list[str] | None, Option(metavar="NODE", help="A node to show; by default, all.")
-    ] = None,
+    given: Findings = None,
+    do: Interventions = None,
+    target: Nodes = None,
     validate: Validate = False,
     report: Report = None,
     csv: Csv = None,
@@ -38,8 +41,11 @@ def query(
     output = Output([network], validate, report, csv, as_json, seed)
     case = bp.read_network(network).do(pairs(do, "--do")).given(pairs(given, "--given"))
     posterior = case.exact()
-    names = target or [name for name, _ in posterior.items() if name not in case.evidence]
-    dists = {name: posterior[name] for name in names}
+    if target:
+        shown = {name: posterior[name] for name in target}
+    else:
+        shown = {name: dist for name, dist in posterior.items() if name not in case.evidence}
+    dists = cast("dict[str, Discrete]", shown)
     rows = [(name, *pair) for name, dist in dists.items() for pair in dist.to_dict().items()]
     frame = pd.DataFrame(rows, columns=["node", "state", "probability"])
     frame.attrs = {

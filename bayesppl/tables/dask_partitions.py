@@ -1,7 +1,7 @@
 """Counting data that is spread over a Dask cluster. Only the counts travel."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeGuard, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from dask.delayed import Delayed
 
-    Collection: TypeAlias = da.Array | dd.DataFrame | dd.Series
+    DaskData: TypeAlias = da.Array | dd.DataFrame | dd.Series
 
 Counts = TypeVar("Counts")
 
@@ -26,14 +26,14 @@ class _HasDaskGraph(Protocol):
     def __dask_graph__(self) -> object: ...
 
 
-def is_dask(data: object) -> bool:
+def is_dask(data: object) -> TypeGuard["DaskData"]:
     return isinstance(data, _HasDaskGraph)
 
 
 def fold(
     count: Callable[..., Counts],
     merge: Callable[[Counts, Counts], Counts],
-    *collections: "Collection",
+    *collections: "DaskData",
 ) -> Counts:
     """`count` on each partition of the collections, merged pairwise. None counts as nothing."""
     import dask
@@ -57,7 +57,7 @@ def _merged(
     return other if one is None else one if other is None else merge(one, other)
 
 
-def stand_in(collection: "Collection") -> "pd.DataFrame | Array":
+def stand_in(collection: "DaskData") -> "pd.DataFrame | Array":
     """A few made-up rows with a collection's columns and dtypes."""
     import dask.array as da
 
@@ -66,7 +66,7 @@ def stand_in(collection: "Collection") -> "pd.DataFrame | Array":
     return collection._meta_nonempty  # noqa: SLF001
 
 
-def _partitions(collection: "Collection") -> list["Delayed"]:
+def _partitions(collection: "DaskData") -> list["Delayed"]:
     import dask.array as da
 
     if isinstance(collection, da.Array):  # whole rows in every chunk

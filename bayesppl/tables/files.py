@@ -81,7 +81,7 @@ def _scanned(
             raise BayesPPLError("there is no such file.")
         with duckdb.connect(config=dict(_SETTINGS)) as connection, TemporaryDirectory() as folder:
             connection.execute("SET enable_progress_bar = false")
-            scanner = _Scanner(connection, needed, counted)
+            scanner = _FileScanner(connection, needed, counted)
             if is_parquet(file):
                 yield scanner.parquet(file)
             else:
@@ -97,7 +97,7 @@ def _scanned(
 
 
 @dataclass(frozen=True)
-class _Scanner:
+class _FileScanner:
     """The pass over a file, in each format."""
 
     connection: Connection
