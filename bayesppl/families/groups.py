@@ -1,7 +1,8 @@
 """Scalars, arrays, Series and dicts, lined up as one set of groups."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from types import EllipsisType
+from typing import Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +10,41 @@ from numpy.typing import ArrayLike
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, as_finite, as_numbers, as_positive, frozen
 from bayesppl.core.text import listing
+from bayesppl.distributions.base import Continuous
 from bayesppl.presentation.numbers import number
 from bayesppl.tables.group_labels import check_spelling, check_totals, says_total, summands
 
 Labels = tuple[Hashable, ...]
-_PRIOR = "the prior's"
+Groups: TypeAlias = Collection[Hashable] | None  # labels for plain arrays
+ByGroup: TypeAlias = ArrayLike | Mapping[Hashable, ArrayLike]  # one value, or one for each group
+PriorLike: TypeAlias = Sequence[ByGroup] | Continuous  # its parameters, or the distribution
+
+
+@runtime_checkable
+class Keyed(Protocol):
+    """A dict, a Series or a frame, of any library."""
+
+    def keys(self) -> Iterable[Hashable]: ...
+
+
+def is_keyed(values: object) -> TypeGuard[Keyed]:
+    return issubclass(type(values), Keyed)  # cached, whereas isinstance is slow on Python 3.11
+
+
+def labels_of(values: object, name: str) -> Labels | None:
+    """The labels of a dict or a Series, or the columns of a frame; None for anything else."""
+    if not is_keyed(values):
+        return None
+    labels = tuple(x.item() if isinstance(x, np.generic) else x for x in values.keys())  # noqa: SIM118
+    if len(set(map(str, labels))) < len(labels):
+        texts, counts = np.unique([str(label) for label in labels], return_counts=True)
+        raise BayesPPLError(f"{name} has the label {str(texts[counts.argmax()])!r} more than once.")
+    return labels
+
+
+def numbers_of(values: ByGroup, name: str) -> Array:
+    """The values without their labels."""
+    return as_numbers(list(values.values()) if isinstance(values, Mapping) else values, name)
 
 
 def check_groups(
@@ -24,78 +55,67 @@ def check_groups(
         return
     depth = min(len(x) if isinstance(x, tuple) else 1 for x in (*labels, *known))
     for level in range(depth):
-        own, old = ([x[level] if isinstance(x, tuple) else x for x in xs] for xs in (labels, known))
-        check_spelling(own, name, old, keep_case)
-        if len(counts):
+        new, old = ([x[level] if isinstance(x, tuple) else x for x in xs] for xs in (labels, known))
+        check_spelling(new, name, old, keep_case)
+        if counts:
             table = np.column_stack(counts)
-            if depth == 1 and "total" in "".join(map(str, own)).casefold():
+            if depth == 1 and "total" in "".join(map(str, new)).casefold():
                 smaller = (table < table.max(axis=0)).any(axis=1)  # no total is below a part
-                old += [x for x, small in zip(own, smaller, strict=True) if small and says_total(x)]
-            check_totals(own, name, summands(table), old)
-
-
-def labels_of(values: Any, name: str) -> Labels | None:
-    """The labels of a dict or a Series, or the columns of a frame; None for anything else."""
-    if not hasattr(values, "keys"):
-        return None
-    labels = tuple(x.item() if isinstance(x, np.generic) else x for x in values.keys())  # noqa: SIM118
-    if len(set(map(str, labels))) < len(labels):
-        texts, counts = np.unique([str(label) for label in labels], return_counts=True)
-        raise BayesPPLError(f"{name} has the label {str(texts[counts.argmax()])!r} more than once.")
-    return labels
+                old += [x for x, small in zip(new, smaller, strict=True) if small and says_total(x)]
+            check_totals(new, name, summands(table), old)
 
 
 def align(
-    inputs: Mapping[str, Any], groups: Any = None, known: Labels = ()
+    data: Mapping[str, ByGroup],
+    groups: Groups = None,
+    known: Labels = (),
+    prior: Mapping[str, ByGroup] | None = None,
 ) -> tuple[list[Array], Coords]:
-    """The inputs in one shape. Labelled ones are matched by label, never by position.
+    """The data, then the prior, in one shape. What is labelled is matched by label alone.
 
     Labels are checked for slips, except the `known` ones, which a model already holds.
     """
+    inputs = {**data, **(prior or {})}
     labelled = {name: labels_of(values, name) for name, values in inputs.items()}
-    labels = next((found for found in labelled.values() if found is not None), None)
+    labels = next((given for given in labelled.values() if given is not None), None)
     if groups is not None:
         labels = labels_of(dict.fromkeys(groups), "groups")
         if len(labels or ()) != len(groups):
             raise BayesPPLError(f"groups names a group more than once: {listing(groups)}.")
-    arrays = {}
-    for name, values in inputs.items():
-        array = as_numbers(list(values.values()) if isinstance(values, Mapping) else values, name)
-        if (own := labelled[name]) is not None and labels is not None and own != labels:
-            if set(own) != set(labels):
-                odd = listing(map(repr, set(own) ^ set(labels)))
+    arrays = {name: numbers_of(values, name) for name, values in inputs.items()}
+    for name, given in labelled.items():
+        if given is not None and labels is not None and given != labels:
+            if odd := listing(map(repr, set(given) ^ set(labels))):
                 raise BayesPPLError(f"{name} does not have the same groups as the rest: {odd}.")
-            array = array[positions(labels, own)]
-        arrays[name] = array
-    shapes = {name: x.shape for name, x in arrays.items() if x.ndim}
+            arrays[name] = arrays[name][positions(labels, given)]
+    shapes = {name: array.shape for name, array in arrays.items() if array.ndim}
     if labels is not None:
         shapes["the groups"] = (len(labels),)
     if len(set(shapes.values())) > 1:
-        found = listing(f"{name} {shape}" for name, shape in shapes.items())
-        raise BayesPPLError(f"The shapes differ: {found}. Give one value, or one for each group.")
-    shape = next(iter(shapes.values()), ())
+        listed = listing(f"{name} {shape}" for name, shape in shapes.items())
+        raise BayesPPLError(f"The shapes differ: {listed}. Give one value, or one for each group.")
+    first, shape = next(iter(shapes.items()), ("", ()))
     if 0 in shape:
-        raise BayesPPLError(f"{next(iter(shapes))} is empty: at least one group is needed.")
+        raise BayesPPLError(f"{first} is empty: at least one group is needed.")
     if labels is not None:
-        data = [x for name, x in arrays.items() if x.ndim and not name.startswith(_PRIOR)]
-        name = "groups" if groups is not None else next(iter(shapes))
-        check_groups(labels, name, data or [np.zeros(len(labels))], known)
+        counts = [arrays[name] for name in data if arrays[name].ndim] or [np.zeros(shape)]
+        check_groups(labels, first if groups is None else "groups", counts, known)
     coords = {} if labels is None else {"group": labels}
-    return [frozen(np.broadcast_to(x, shape)) for x in arrays.values()], coords
+    return [frozen(np.broadcast_to(array, shape)) for array in arrays.values()], coords
 
 
-def restore(arrays: Mapping[str, ArrayLike], **axes: Labels | None) -> tuple[list[Array], Coords]:
-    """Saved arrays of one shape, and the labels of their axes. Nothing is broadcast or respelled."""
+def restore(saved: Mapping[str, ArrayLike], **axes: Labels | None) -> tuple[list[Array], Coords]:
+    """Saved arrays of one shape, and the labels of their axes. Nothing is broadcast."""
     coords = {dim: tuple(labels) for dim, labels in axes.items() if labels is not None}
-    restored = [as_numbers(values, name) for name, values in arrays.items()]
-    shapes = {array.shape for array in restored}
+    arrays = [as_numbers(values, name) for name, values in saved.items()]
+    shapes = {array.shape for array in arrays}
     if coords:
         shapes.add(tuple(map(len, coords.values())))
     if len(shapes) > 1 or 0 in shapes.pop():
-        raise BayesPPLError(f"The shapes of {listing([*arrays, *coords])} differ, or are empty.")
+        raise BayesPPLError(f"The shapes of {listing([*saved, *coords])} differ, or are empty.")
     if any(len(set(labels)) < len(labels) for labels in coords.values()):
         raise BayesPPLError("A label is given more than once.")
-    return restored, coords
+    return arrays, coords
 
 
 def positions(labels: Labels, among: Labels) -> list[int]:
@@ -103,12 +123,14 @@ def positions(labels: Labels, among: Labels) -> list[int]:
     return [position[label] for label in labels]
 
 
-def unite(old: Coords, old_shape: Any, new: Coords, new_shape: Any) -> tuple[Coords, Any]:
-    """The groups after an update, and where among them the new data belongs."""
+def unite(
+    old: Coords, old_shape: tuple[int, ...], new: Coords, new_shape: tuple[int, ...]
+) -> tuple[Coords, list[int] | EllipsisType]:
+    """The coordinates after an update, and the groups among them where the new data belongs."""
     if "group" in new and "group" in old:
         labels = tuple(dict.fromkeys(old["group"] + new["group"]))
-        return {"group": labels}, positions(new["group"], labels)
-    if new:
+        return {**old, "group": labels}, positions(new["group"], labels)
+    if "group" in new:
         raise BayesPPLError("The new data has labelled groups, but the model does not.")
     if old_shape != new_shape:
         raise BayesPPLError(
@@ -118,36 +140,32 @@ def unite(old: Coords, old_shape: Any, new: Coords, new_shape: Any) -> tuple[Coo
     return old, ...
 
 
-def widened(values: Array, coords: Coords, fill: Any = 0.0) -> Array:
-    """A writable copy, with a row for each group that an update has added."""
-    added = len(coords["group"]) - len(values) if "group" in coords else 0
-    if not added:
+def widened(values: Array, coords: Coords, fill: float = 0.0) -> Array:
+    """A writable copy, with a row of `fill` for each group that an update has added."""
+    if "group" not in coords:
         return np.array(values)
-    if fill is None:  # a prior
-        if np.any(values != values[0]):
-            raise BayesPPLError("The groups have priors of their own, so a new group has none.")
-        fill = values[0]
+    added = len(coords["group"]) - len(values)
     return np.concatenate([values, np.full((added, *values.shape[1:]), fill)])
 
 
-def prior_parts(prior: Any, names: tuple[str, ...]) -> dict[str, Any]:
-    """The numbers of a prior, from a tuple or from a distribution of the same family."""
-    if getattr(prior, "parameters", None) == names:
-        values = [getattr(prior, name) for name in prior.parameters]
-        if labels := prior.coords.get("group"):
-            values = [dict(zip(labels, x, strict=True)) for x in values]
-        prior = values
+def prior_parts(prior: PriorLike, names: tuple[str, ...]) -> dict[str, ByGroup]:
+    """The parameters of a prior, each under the name that an error gives it."""
+    if isinstance(prior, Continuous) and prior.parameters == names:
+        values, labels = [getattr(prior, name) for name in names], prior.coords.get("group")
+        prior = [dict(zip(labels, x, strict=True)) for x in values] if labels else values
     if not isinstance(prior, tuple | list | np.ndarray) or len(prior) != len(names):
         raise BayesPPLError(f"prior is {prior!r}, but must be ({', '.join(names)}).")
-    return {f"{_PRIOR} {name}": x for name, x in zip(names, prior, strict=True)}
+    return {f"the prior's {name}": part for name, part in zip(names, prior, strict=True)}
 
 
-def normal_prior(prior: Any) -> tuple[Array, ...]:
+def normal_prior(prior: PriorLike) -> tuple[Array, ...]:
+    """The (mean, strength, shape, scale) of a Normal-Inverse-Gamma prior, checked."""
     (first, mean), *rest = prior_parts(prior, ("mean", "strength", "shape", "scale")).items()
-    return as_finite(mean, first), *(as_positive(x, name) for name, x in rest)
+    return as_finite(mean, first), *(as_positive(part, name) for name, part in rest)
 
 
 def describe(family: str, *parameters: Array) -> str:
+    """A prior in words, such as "Beta(1, 1)"."""
     if any(np.ptp(x) for x in parameters):
         return f"a {family} for each group"
     return f"{family}({', '.join(f'{float(number(x.flat[0])):.10g}' for x in parameters)})"

@@ -43,7 +43,7 @@ def test_chances_and_losses_equal_exact_fractions(arms):
         return float(sum(c / Fraction(k + 1) for k, c in enumerate(polynomial.coef)))
 
     cdfs = [polynomial_cdf(hits, hits + misses) for hits, misses in arms]
-    table = compare([y for y, _ in arms], [sum(arm) for arm in arms])._chances()
+    table = compare([y for y, _ in arms], [sum(arm) for arm in arms]).sensitivity({})
     for i, own in enumerate(cdfs):
         others = own**0
         for other in cdfs[:i] + cdfs[i + 1 :]:
@@ -64,7 +64,7 @@ def test_a_billion_trials_match_the_normal_limit():
 @pytest.mark.parametrize("successes", [[0, 0], [10**9, 3 * 10**9]])
 def test_mass_piled_at_a_boundary(successes):
     # There n × theta is Gamma(½), so the chance is an F probability.
-    table = compare(successes, [10**9, 3 * 10**9], prior=(0.5, 0.5))._chances()
+    table = compare(successes, [10**9, 3 * 10**9], prior=(0.5, 0.5)).sensitivity({})
     smaller = stats.f(1, 1).cdf(3)
     assert table["p_best"].iloc[1] == pytest.approx(
         smaller if successes[0] else 1 - smaller, abs=1e-7

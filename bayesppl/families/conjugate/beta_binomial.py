@@ -1,7 +1,7 @@
 """Rates of success: the Beta-Binomial."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -12,87 +12,111 @@ from bayesppl.distributions.base import plain
 from bayesppl.distributions.beta import Beta
 from bayesppl.distributions.findings import finding
 from bayesppl.distributions.posterior import Posterior
-from bayesppl.families.conjugate.grouped_counts import Conjugate, Counting
-from bayesppl.families.groups import align
+from bayesppl.families.conjugate.grouped_counts import ConjugateCountModel, CountModel, Totals
+from bayesppl.families.groups import ByGroup, Groups, PriorLike
 from bayesppl.presentation.content import Content, frame_table
 from bayesppl.presentation.numbers import level, percent
 from bayesppl.tables.group_labels import labels_as_given
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pymc as pm
+    from scipy.stats.distributions import rv_frozen
 
 OTHER_PRIORS = {"uniform": (1, 1), "Jeffreys": (0.5, 0.5), "wary of extremes": (2, 2)}
 
 
-class Trials(Counting):
+class BinomialModel(CountModel):
+    """A model of successes out of trials."""
+
     _names = ("successes", "trials")
 
     @staticmethod
-    def _check(successes: Array, trials: Array, coords: Coords) -> None:
-        as_counts(successes, "successes", coords)
-        as_counts(trials, "trials", coords)
+    def _check(totals: Totals, coords: Coords) -> None:
+        successes = as_counts(totals.counts, "successes", coords)
+        trials = as_counts(totals.out_of, "trials", coords)
         if np.any(above := successes > trials):
             most = f"at most the {trials.flat[np.argmax(above)]:.0f} trials"
             require(~above, successes, "successes", most, coords)
 
     @property
     def successes(self) -> Array:
-        return self._totals[0]
+        """Each group's successes, over all updates."""
+        return self._totals.counts
 
     @property
     def trials(self) -> Array:
-        return self._totals[1]
+        """Each group's trials, over all updates."""
+        return self._totals.out_of
 
-    def update(self, successes: Any, trials: Any) -> Self:
+    def update(self, successes: ByGroup, trials: ByGroup) -> Self:
         """The model after more trials. Labelled groups may be any of the old ones, or new."""
-        return self._added(successes, trials)
+        return self._updated(successes, trials)
 
 
-class BetaBinomial(Trials, Conjugate):
+class BetaBinomial(BinomialModel, ConjugateCountModel):
     """theta ~ Beta(a, b), and successes ~ Binomial(trials, theta), for each group on its own.
 
-    Counts and the prior's `(a, b)` are scalars, arrays, or labelled by a dict or a Series.
-    `groups` labels plain arrays.
+    Parameters
+    ----------
+    successes, trials : int, array, dict or Series
+        One count, or one for each group. Labelled inputs are matched by label.
+    prior : (a, b) or Beta
+        Each of `a` and `b` is one number, or one for each group.
+    groups : list, optional
+        Labels for plain arrays.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> bp.BetaBinomial(8, 10, prior=(20, 20)).update(9, 10).exact()["theta"]
+    Beta(37, 23)
+    >>> wards = bp.BetaBinomial({"north": 0, "south": 18}, {"north": 20, "south": 148})
+    >>> wards.exact()["theta"]["north"].hdi(0.95)
+    (0.0, 0.1329...)
     """
 
-    _distribution, _variable = Beta, "theta"
+    _family, _variable = Beta, "theta"
 
     def __init__(
-        self, successes: Any = 0, trials: Any = 0, prior: Any = (1, 1), *, groups: Any = None
+        self,
+        successes: ByGroup = 0,
+        trials: ByGroup = 0,
+        prior: PriorLike = (1, 1),
+        *,
+        groups: Groups = None,
     ) -> None:
-        super().__init__(successes, trials, prior, groups)
+        super().__init__({"successes": successes, "trials": trials}, prior, groups)
+
+    @property
+    def _outcomes(self) -> tuple[Array, Array]:
+        return self.successes, self.trials - self.successes
 
     def exact(self) -> Posterior:
-        a, b, (hits, tries) = self.prior.a, self.prior.b, self._totals
-        part = BetaUpdate("theta", (a, b), (hits, tries - hits), self.coords, counted=True)
+        """The posterior of `theta`: Beta(a + successes, b + failures)."""
+        part = BetaUpdate("theta", self._prior_values, self._outcomes, self.coords, counted=True)
         return Posterior((part,), self._prior_text)
 
-    def to_pymc(self) -> Any:
-        from bayesppl.families.conjugate.builder import add_binomial
-        from bayesppl.pymc_graph.building import new_model
+    def to_pymc(self) -> "pm.Model":
+        from bayesppl.families.conjugate.builder import binomial_model
 
-        with new_model() as model:
-            add_binomial("theta", self._prior_values, self.successes, self.trials, self.coords)
-        return model
+        return binomial_model(self._prior_values, self.successes, self.trials, self.coords)
 
     def _likelihood(self) -> Beta:
         return Beta(self.successes + 1, self.trials - self.successes + 1)
 
-    def predictive(self, trials: Any = 1) -> Any:
-        """The distribution of the successes in `trials` further trials, as a frozen `scipy.stats` distribution."""
+    def predictive(self, trials: ByGroup = 1) -> "rv_frozen":
+        """The successes in `trials` further trials, as a frozen `scipy.stats` distribution."""
         from bayesppl.families.conjugate.predictive import beta_binomial
 
-        dist = self.exact()["theta"]
-        with labels_as_given():
-            (trials, _), _ = align(
-                {"trials": trials, "the model": dist.a}, self.coords.get("group")
-            )
-        return beta_binomial(as_counts(trials, "trials").astype(np.int64), dist.a, dist.b)
+        further = as_counts(self._by_group(trials, "trials"), "trials").astype(np.int64)
+        theta = cast(Beta, self.exact()["theta"])
+        return beta_binomial(further, theta.a, theta.b)
 
-    def bayes_factor(self, value: float) -> Any:
+    def bayes_factor(self, value: float) -> float | Array:
         """How many times likelier the data are under the prior than under theta = `value`."""
-        counts = pair(self.successes, self.trials - self.successes)
-        logs = log_bayes_factor(pair(*self._prior_values), counts, as_share(value, "value"))
+        prior, counts = pair(*self._prior_values), pair(*self._outcomes)
+        logs = log_bayes_factor(prior, counts, as_share(value, "value"))
         with np.errstate(over="ignore"):
             return plain(np.exp(logs))
 
@@ -100,7 +124,7 @@ class BetaBinomial(Trials, Conjugate):
         """For comparison: the maximum-likelihood estimate and the Clopper–Pearson interval."""
         import pandas as pd
 
-        hits, misses = np.ravel(self.successes), np.ravel(self.trials - self.successes)
+        hits, misses = map(np.ravel, self._outcomes)
         tail = (1 - as_share(prob, "prob")) / 2
         columns = {
             "estimate": hits / np.where(hits + misses, hits + misses, np.nan),
@@ -111,33 +135,47 @@ class BetaBinomial(Trials, Conjugate):
         table.attrs = {"interval": f"{level(prob)} Clopper–Pearson confidence interval"}
         return table
 
+    def with_prior(self, prior: PriorLike) -> "BetaBinomial":
+        """The same totals under another prior."""
+        with labels_as_given():
+            return BetaBinomial(self.successes, self.trials, prior, groups=self.coords.get("group"))
+
+    def sensitivity(
+        self, priors: Mapping[str, PriorLike] | None = None, prob: float = 0.95
+    ) -> "pd.DataFrame":
+        """The posterior's summary under this model's prior and under others.
+
+        Parameters
+        ----------
+        priors : dict, optional
+            Priors by name. By default Beta(1, 1), Beta(½, ½) and Beta(2, 2).
+        prob : float
+            The probability in each HDI.
+        """
+        return under_priors(self, priors, lambda model: model.exact().summary(prob))
+
     def report_content(self, prob: float) -> Content:
-        """What `report` says about it."""
         content = super().report_content(prob)
-        content.title, content.facts["Data"] = "Rates", self._counts_text()
+        content.title, content.facts["Data"] = "Rates", self._data_text()
         content.findings = [finding("The rate", self.exact()["theta"], prob, percent)]
         if self.trials.size <= 10:
             title = f"Under other priors, with {level(prob)} HDIs"
             content.tables.append(frame_table(title, self.sensitivity(prob=prob)))
         return content
 
-    def with_prior(self, prior: Any) -> "BetaBinomial":
-        with labels_as_given():
-            return BetaBinomial(*self._totals, prior, groups=self.coords.get("group"))
 
-    def sensitivity(
-        self, priors: Mapping[str, Any] | None = None, prob: float = 0.95
-    ) -> "pd.DataFrame":
-        """The summary under this model's prior and under others, by name."""
-        return under_priors(self, priors, lambda model: model.exact().summary(prob))
-
-
-def under_priors(model: Any, priors: Mapping[str, Any] | None, summarise: Any) -> "pd.DataFrame":
+def under_priors(
+    model: BetaBinomial,
+    priors: Mapping[str, PriorLike] | None,
+    summarise: Callable[[BetaBinomial], "pd.DataFrame"],
+) -> "pd.DataFrame":
+    """One table of summaries: the model's own, then those under `priors` or the usual ones."""
     import pandas as pd
 
-    models = {f"as given: {model._prior_text}": model}
+    given = model.exact().prior
+    models = {f"as given: {given}": model}
     for name, prior in (OTHER_PRIORS if priors is None else priors).items():
         other = model.with_prior(prior)
-        if priors is not None or other._prior_text != model._prior_text:
-            models[f"{name}: {other._prior_text}"] = other
+        if (text := other.exact().prior) != given or priors is not None:
+            models[f"{name}: {text}"] = other
     return pd.concat({name: summarise(other) for name, other in models.items()}, names=["prior"])

@@ -1,16 +1,49 @@
 """The conjugate models in PyMC. See `pymc_graph.building` for the conventions."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from bayesppl.analytic.conjugacy.normal import Moments, NormalPrior
 from bayesppl.core.inputs import Array, Coords
 from bayesppl.pymc_graph import pm, pt
-from bayesppl.pymc_graph.building import add_data, add_dims, are_whole, new_model
+from bayesppl.pymc_graph.building import add_data, add_dims, add_multinomial, are_whole, new_model
 from bayesppl.pymc_graph.transforms import StableLogOdds, Standardised, StandardisedLogOdds
 
+Tensor: TypeAlias = pt.TensorVariable
+Parameters = Sequence[ArrayLike]  # the two of a Beta or a Gamma
 
-def add_binomial(name: str, prior: Any, successes: Array, trials: Array, coords: Coords) -> None:
+
+def binomial_model(prior: Parameters, successes: Array, trials: Array, coords: Coords) -> pm.Model:
+    with new_model() as model:
+        add_binomial("theta", prior, successes, trials, coords)
+    return model
+
+
+def poisson_model(prior: Parameters, events: Array, exposure: Array, coords: Coords) -> pm.Model:
+    with new_model() as model:
+        add_poisson("rate", prior, events, exposure, coords)
+    return model
+
+
+def multinomial_model(prior: Array, counts: Array, coords: Coords) -> pm.Model:
+    with new_model() as model:
+        add_multinomial("theta", prior, counts, coords)
+    return model
+
+
+def normal_model(prior: NormalPrior, data: Moments, coords: Coords) -> pm.Model:
+    with new_model() as model:
+        add_normal(("mean", "variance"), prior, data, coords)
+    return model
+
+
+def add_binomial(
+    name: str, prior: Parameters, successes: Array, trials: Array, coords: Coords
+) -> None:
+    """`name` ~ Beta(a, b), and successes ~ Binomial(trials, `name`)."""
     shape, dims = successes.shape, add_dims(coords)
     a, b = (add_data(f"{name}_prior_{k}", x, shape) for k, x in zip("ab", prior, strict=True))
     rate = pm.Beta(name, a, b, dims=dims, shape=shape, default_transform=StableLogOdds())
@@ -25,7 +58,10 @@ def add_binomial(name: str, prior: Any, successes: Array, trials: Array, coords:
         pm.Potential(f"{name}_observed", orderings + hits * pt.log(rate) + misses * pt.log1p(-rate))
 
 
-def add_poisson(name: str, prior: Any, events: Array, exposure: Array, coords: Coords) -> None:
+def add_poisson(
+    name: str, prior: Parameters, events: Array, exposure: Array, coords: Coords
+) -> None:
+    """`name` ~ Gamma(a, b), and events ~ Poisson(`name` × exposure)."""
     shape, dims = events.shape, add_dims(coords)
     a, b = (add_data(f"{name}_prior_{k}", x, shape) for k, x in zip("ab", prior, strict=True))
     rate = pm.Gamma(name, a, b, dims=dims, shape=shape)
@@ -39,20 +75,24 @@ def add_poisson(name: str, prior: Any, events: Array, exposure: Array, coords: C
         pm.Potential(f"{name}_observed", constant + seen * pt.log(rate) - rate * span)
 
 
-def _normal_summary_logp(value: Any, mean: Any, variance: Any, rows: Any, *_: Any) -> Any:
+def _normal_summary_logp(
+    value: Tensor, mean: Tensor, variance: Tensor, rows: Tensor, *_: Tensor
+) -> Tensor:
     """The log likelihood of Normal rows, from their mean and their squares about it."""
     squares = value[..., 1] + rows * (value[..., 0] - mean) ** 2
     return -(rows * pt.log(2 * np.pi * variance) + squares / variance) / 2
 
 
-def _normal_summary_draw(mean: Any, variance: Any, rows: Any, _: Any, rng: Any, size: Any) -> Array:
+def _normal_summary_draw(
+    mean: Array, variance: Array, rows: Array, _: Array, rng: np.random.Generator, size: ArrayLike
+) -> Array:
     sample_mean = rng.normal(mean, np.sqrt(variance / np.maximum(rows, 1)), size)
     squares = variance * rng.gamma(np.maximum(rows - 1, 0) / 2, 2, sample_mean.shape)
     return np.stack([sample_mean, squares], axis=-1)
 
 
-def add_normal(names: tuple[str, str], prior: Any, data: Any, coords: Coords) -> None:
-    """`prior` is (mean, strength, shape, scale), and `data` is (rows, mean, squares)."""
+def add_normal(names: tuple[str, str], prior: NormalPrior, data: Moments, coords: Coords) -> None:
+    """The mean and the variance, by these `names`, of Normal rows observed as their moments."""
     name, shape, dims = names[0], np.shape(data.rows), add_dims(coords)
     centre, strength, a, scale = (
         add_data(f"{name}_prior_{key}", x, shape) for key, x in prior._asdict().items()
@@ -77,7 +117,9 @@ def add_normal(names: tuple[str, str], prior: Any, data: Any, coords: Coords) ->
     )
 
 
-def pooled_model(successes: Array, trials: Array, coords: Coords, spread: Any) -> Any:
+def pooled_model(
+    successes: Array, trials: Array, coords: Coords, spread: tuple[float, float] | None
+) -> pm.Model:
     """`spread` is the median and log sd of the groups' sd in log odds; None is the textbook's."""
     with new_model() as model:
         shape, dims = successes.shape, add_dims(coords)

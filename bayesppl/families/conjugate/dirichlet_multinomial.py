@@ -1,7 +1,7 @@
 """Shares of categories: the Dirichlet-Multinomial."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords, as_counts, as_positive, as_size, frozen
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.groups import (
+    ByGroup,
     align,
     check_groups,
     describe,
+    is_keyed,
     labels_of,
+    numbers_of,
     positions,
     restore,
     unite,
@@ -23,93 +26,110 @@ from bayesppl.families.model import Immutable, Model
 from bayesppl.storage.state import State
 
 if TYPE_CHECKING:
+    import pymc as pm
     from matplotlib.figure import Figure
+
+    from bayesppl.families.conjugate.predictive import DirichletCounts
+
+
+@runtime_checkable
+class _IndexedFrame(Protocol):
+    """A table with labelled rows, as pandas has."""
+
+    columns: object
+    iloc: Any
+
+
+def _read_counts(counts: ByGroup, known: Coords, fewest: int) -> tuple[Array, Coords]:
+    """The counts of at least `fewest` categories, and the labels. The `known` go unchecked."""
+    coords = {}
+    if is_keyed(counts) and isinstance(counts, _IndexedFrame):
+        coords["group"] = labels_of(counts.iloc[:, 0], "counts") or ()
+    if (categories := labels_of(counts, "counts")) is not None:
+        coords["category"] = categories
+    array = as_counts(numbers_of(counts, "counts"), "counts", coords)
+    if array.ndim not in (1, 2) or array.shape[-1] < fewest or len(coords) not in (0, array.ndim):
+        raise BayesPPLError(f"counts has shape {array.shape}, but needs two categories or more.")
+    table = np.atleast_2d(array)
+    if "group" in coords:
+        check_groups(coords["group"], "counts", list(table.T), known.get("group", ()))
+    if categories:
+        keep_case = isinstance(counts, Mapping)  # typed by hand, as AA, Aa and aa are
+        check_groups(categories, "counts", list(table), known.get("category", ()), keep_case)
+    return array, coords
 
 
 class DirichletMultinomial(Immutable, Model):
     """theta ~ Dirichlet(prior), and counts ~ Multinomial(theta).
 
-    `counts` is a list, a dict or Series by category, or a table with a row for each group.
+    Parameters
+    ----------
+    counts : list, dict, Series, 2-D array or DataFrame
+        A count for each category; or a table with a row of them for each group.
+    prior : float, list, dict or Series
+        One concentration for all categories, or one for each.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> votes = bp.DirichletMultinomial({"red": 5, "green": 2, "blue": 0})
+    >>> votes.exact()["theta"].mean()
+    array([0.6, 0.3, 0.1])
+    >>> votes.update({"blue": 4}).exact()["theta"]["blue"]
+    Beta(5, 9)
     """
 
     counts: Array
     prior: Array
     coords: Coords
 
-    def __init__(self, counts: Any, prior: Any = 1.0) -> None:
-        counts, coords = self._read(counts, {})
-        if labels_of(prior, "prior") is not None:
-            categories = coords.get("category", tuple(range(counts.shape[-1])))
+    def __init__(self, counts: ByGroup, prior: ByGroup = 1.0) -> None:
+        array, coords = _read_counts(counts, {}, fewest=2)
+        size = array.shape[-1]
+        if is_keyed(prior):
+            categories = coords.get("category", tuple(range(size)))
             (prior,), _ = align({"prior": prior}, categories, known=categories)
-        if np.shape(prior) not in ((), counts.shape[-1:]):
-            raise BayesPPLError(f"prior must be one number, or {counts.shape[-1]} of them.")
-        prior = frozen(np.broadcast_to(as_positive(prior, "prior"), counts.shape[-1:]))
-        self._set(counts=counts, prior=prior, coords=coords)
+        if np.shape(prior) not in ((), (size,)):
+            raise BayesPPLError(f"prior must be one number, or {size} of them.")
+        prior = frozen(np.broadcast_to(as_positive(prior, "prior"), size))
+        self._set(counts=array, prior=prior, coords=coords)
 
-    @staticmethod
-    def _read(counts: Any, known: Coords, fewest: int = 2) -> tuple[Array, Coords]:
-        coords = {}
-        if hasattr(counts, "index") and hasattr(counts, "columns"):
-            coords["group"] = labels_of(counts.iloc[:, 0], "counts") or ()
-        if (labels := labels_of(counts, "counts")) is not None:
-            coords["category"] = labels
-        array = as_counts(
-            list(counts.values()) if isinstance(counts, Mapping) else counts, "counts", coords
-        )
-        if (
-            not 1 <= array.ndim <= 2
-            or array.shape[-1] < fewest
-            or len(coords) not in (0, array.ndim)
-        ):
-            raise BayesPPLError(
-                f"counts has shape {array.shape}, but needs two categories or more."
-            )
-        table = np.atleast_2d(array)
-        if "group" in coords:
-            check_groups(coords["group"], "counts", list(table.T), known.get("group", ()))
-        if labels:
-            typed = isinstance(counts, Mapping)  # as in AA, Aa and aa, where the case is meant
-            check_groups(labels, "counts", list(table), known.get("category", ()), typed)
-        return array, coords
-
-    def update(self, counts: Any) -> Self:
-        """The model after more counts. Labelled categories may be any of the known ones."""
-        more, new = self._read(counts, self.coords, fewest=1)
-        if "category" in new:
+    def update(self, counts: ByGroup) -> Self:
+        """The model after more counts. Labelled groups may be new, but categories may not."""
+        more, labels = _read_counts(counts, self.coords, fewest=1)
+        if "category" in labels:
             known = self.coords.get("category", ())
-            for label in (label for label in new["category"] if label not in known):
-                raise BayesPPLError(f"{label!r} is a new category: list it from the start, with 0.")
+            if new := [label for label in labels["category"] if label not in known]:
+                raise BayesPPLError(
+                    f"{new[0]!r} is a new category: list it from the start, with 0."
+                )
             spread = np.zeros((*more.shape[:-1], len(known)))
-            spread[..., positions(new["category"], known)] = more
+            spread[..., positions(labels["category"], known)] = more
             more = spread
-        groups = [{dim: x for dim, x in c.items() if dim == "group"} for c in (self.coords, new)]
-        coords, at = unite(groups[0], self.counts.shape, groups[1], more.shape)
+        coords, at = unite(self.coords, self.counts.shape, labels, more.shape)
         total = widened(self.counts, coords)
         total[at] += more
-        coords = {**self.coords, **coords}
         return self._with(counts=as_counts(total, "the total count", coords), coords=coords)
 
     def exact(self) -> Posterior:
+        """The posterior of `theta`: Dirichlet(prior + counts), whose elements are Betas."""
         part = DirichletUpdate("theta", self.prior, self.counts, self.coords, counted=True)
-        same = not np.ptp(self.prior)
-        return Posterior(
-            (part,), describe("Dirichlet", self.prior) if same else "the given Dirichlet"
-        )
+        text = "the given Dirichlet" if np.ptp(self.prior) else describe("Dirichlet", self.prior)
+        return Posterior((part,), text)
 
-    def to_pymc(self) -> Any:
-        from bayesppl.pymc_graph.building import add_multinomial, new_model
+    def to_pymc(self) -> "pm.Model":
+        from bayesppl.families.conjugate.builder import multinomial_model
 
-        with new_model() as model:
-            add_multinomial("theta", self.prior, self.counts, self.coords)
-        return model
+        return multinomial_model(self.prior, self.counts, self.coords)
 
-    def predictive(self, trials: int = 1) -> Any:
-        """The distribution of the counts in further trials, as a frozen `scipy.stats` distribution."""
+    def predictive(self, trials: int = 1) -> "DirichletCounts":
+        """The counts in `trials` further trials, as a frozen `scipy.stats` distribution."""
         from bayesppl.families.conjugate.predictive import DirichletCounts
 
-        return DirichletCounts(self.exact()["theta"].a, as_size(trials, "trials"))
+        return DirichletCounts(self.prior + self.counts, as_size(trials, "trials"))
 
     def plot(self, prob: float = 0.95) -> "Figure":
+        """Each share's posterior, with its HDI."""
         return self.exact().plot(prob=prob)
 
     def __getstate__(self) -> State:

@@ -1,84 +1,94 @@
-"""The other conjugate pairs: rates of events, shares of categories, and Normal measurements."""
+"""Rates of events: the Gamma-Poisson."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, cast
 
 from bayesppl.analytic.conjugacy.gamma import GammaUpdate
-from bayesppl.core.inputs import (
-    Array,
-    Coords,
-    as_counts,
-    as_numbers,
-    as_positive,
-    as_weights,
-    require,
-)
+from bayesppl.core.inputs import Array, Coords, as_counts, as_positive, as_weights, require
 from bayesppl.distributions.gamma import Gamma
 from bayesppl.distributions.posterior import Posterior
-from bayesppl.families.conjugate.grouped_counts import Conjugate
-from bayesppl.families.groups import align, labels_of
-from bayesppl.tables.group_labels import labels_as_given
+from bayesppl.families.conjugate.grouped_counts import ConjugateCountModel, Totals
+from bayesppl.families.groups import ByGroup, Groups, PriorLike, is_keyed, numbers_of
+
+if TYPE_CHECKING:
+    import pymc as pm
+    from scipy.stats.distributions import rv_frozen
 
 
-class GammaPoisson(Conjugate):
+class GammaPoisson(ConjugateCountModel):
     """rate ~ Gamma(a, rate), and events ~ Poisson(rate × exposure), for each group on its own.
 
-    The default prior is nearly flat. Inputs are scalars, arrays or labelled, as for `BetaBinomial`.
+    Parameters
+    ----------
+    events : int, array, dict or Series
+        One count, or one for each group. Labelled inputs are matched by label.
+    exposure : float, array, dict or Series
+        The time, area or other amount in which the events were counted.
+    prior : (a, rate) or Gamma
+        Worth `a` events in an exposure of `rate`. The default is nearly flat.
+    groups : list, optional
+        Labels for plain arrays.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> faults = bp.GammaPoisson(3, exposure=2.0, prior=(2, 0.5)).update(4, 1.5)
+    >>> faults.exact()["rate"]
+    Gamma(9, 4)
+    >>> float(faults.predictive(exposure=2).mean())
+    4.5
     """
 
-    _names, _distribution, _variable = ("events", "exposure"), Gamma, "rate"
+    _names, _family, _variable = ("events", "exposure"), Gamma, "rate"
 
     def __init__(
-        self, events: Any, exposure: Any = 1.0, prior: Any = (1, 1e-9), *, groups: Any = None
+        self,
+        events: ByGroup,
+        exposure: ByGroup = 1.0,
+        prior: PriorLike = (1, 1e-9),
+        *,
+        groups: Groups = None,
     ) -> None:
-        super().__init__(events, exposure, prior, groups)
+        super().__init__({"events": events, "exposure": exposure}, prior, groups)
 
     @staticmethod
-    def _check(events: Array, exposure: Array, coords: Coords) -> None:
-        as_counts(events, "events", coords)
-        as_weights(exposure, "exposure", coords)
-        require(
-            (exposure > 0) | (events == 0), exposure, "exposure", "positive to have events", coords
-        )
+    def _check(totals: Totals, coords: Coords) -> None:
+        events = as_counts(totals.counts, "events", coords)
+        exposure = as_weights(totals.out_of, "exposure", coords)
+        possible = (exposure > 0) | (events == 0)
+        require(possible, exposure, "exposure", "positive to have events", coords)
 
     @property
     def events(self) -> Array:
-        return self._totals[0]
+        """Each group's events, over all updates."""
+        return self._totals.counts
 
     @property
     def exposure(self) -> Array:
-        return self._totals[1]
+        """Each group's exposure, over all updates."""
+        return self._totals.out_of
 
-    def update(self, events: Any, exposure: Any = 1.0) -> Self:
-        return self._added(events, exposure)
+    def update(self, events: ByGroup, exposure: ByGroup = 1.0) -> Self:
+        """The model after more exposure. Labelled groups may be any of the old ones, or new."""
+        return self._updated(events, exposure)
 
     def exact(self) -> Posterior:
-        events, exposure = self._totals
-        a, rate = self._prior_values
-        part = GammaUpdate("rate", (a, rate), (events, exposure), self.coords, counted=True)
+        """The posterior of `rate`: Gamma(a + events, rate + exposure)."""
+        part = GammaUpdate("rate", self._prior_values, self._totals, self.coords, counted=True)
         return Posterior((part,), self._prior_text)
 
-    def to_pymc(self) -> Any:
-        from bayesppl.families.conjugate.builder import add_poisson
-        from bayesppl.pymc_graph.building import new_model
+    def to_pymc(self) -> "pm.Model":
+        from bayesppl.families.conjugate.builder import poisson_model
 
-        with new_model() as model:
-            add_poisson("rate", self._prior_values, self.events, self.exposure, self.coords)
-        return model
+        return poisson_model(self._prior_values, self.events, self.exposure, self.coords)
 
     def _likelihood(self) -> Gamma:
         return Gamma(self.events + 1, self.exposure)
 
-    def predictive(self, exposure: float = 1.0) -> Any:
-        """The distribution of the events in further exposure, as a frozen `scipy.stats` distribution."""
+    def predictive(self, exposure: ByGroup = 1.0) -> "rv_frozen":
+        """The events in further `exposure`, as a frozen `scipy.stats` distribution."""
         from bayesppl.families.conjugate.predictive import negative_binomial
 
-        dist = self.exact()["rate"]
-        further = exposure
-        if (
-            labels_of(exposure, "exposure") is not None
-            or as_numbers(exposure, "exposure").ndim == 1
-        ):
-            inputs = {"exposure": exposure, "the model": dist.a}
-            with labels_as_given():
-                (further, _), _ = align(inputs, self.coords.get("group"))
-        return negative_binomial(dist.a, as_positive(further, "exposure") / dist.rate)
+        rate = cast(Gamma, self.exact()["rate"])
+        if is_keyed(exposure) or numbers_of(exposure, "exposure").ndim == 1:
+            exposure = self._by_group(exposure, "exposure")
+        return negative_binomial(rate.a, as_positive(exposure, "exposure") / rate.rate)

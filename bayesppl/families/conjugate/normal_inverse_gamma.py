@@ -1,9 +1,10 @@
 """Measurements of unknown mean and variance: the Normal-Inverse-Gamma."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesppl.analytic.conjugacy.normal import Moments, NormalPrior, NormalUpdate
 from bayesppl.core.errors import BayesPPLError
@@ -11,6 +12,8 @@ from bayesppl.core.inputs import Coords, as_counts, as_finite, as_weights, froze
 from bayesppl.distributions.normal import StudentT
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.groups import (
+    ByGroup,
+    PriorLike,
     check_groups,
     describe,
     labels_of,
@@ -23,57 +26,72 @@ from bayesppl.families.model import Immutable, Model
 from bayesppl.storage.state import State
 
 if TYPE_CHECKING:
+    import pymc as pm
     from matplotlib.figure import Figure
 
-LARGEST_VALUE = 1e140  # of Normal data, so that sums of squares are finite
+LARGEST_VALUE = 1e140  # so that sums of squares are finite
 
 
-def _read_prior(prior: Any) -> NormalPrior | None:
+def _moments(values: ArrayLike, name: str) -> Moments:
+    x = np.atleast_1d(as_finite(values, name))
+    if x.ndim > 1:
+        raise BayesPPLError(f"values has shape {x.shape}. For groups, give a dict of lists.")
+    require(np.abs(x) <= LARGEST_VALUE, x, name, "within ±1e140: change the unit")
+    mean = x[0] + (x - x[0]).mean() if len(x) else 0.0
+    return Moments(len(x), mean, np.sum((x - mean) ** 2))
+
+
+def _read_values(values: ByGroup, known: Coords) -> tuple[Moments, Coords]:
+    if not isinstance(values, Mapping) or not (labels := labels_of(values, "values")):
+        return Moments(*map(frozen, _moments(values, "values"))), {}
+    check_groups(labels, "values", [], known.get("group", ()))
+    each = [_moments(group, f"values[{label}]") for label, group in values.items()]
+    return Moments(*map(frozen, np.transpose(each))), {"group": labels}
+
+
+def _read_prior(prior: PriorLike | None) -> NormalPrior | None:
     if prior is None:
         return None
     given = NormalPrior(*normal_prior(prior))
-    if any(x.ndim for x in given):
+    if any(np.ndim(parameter) for parameter in given):
         raise BayesPPLError(f"prior is {prior!r}, but must be four numbers.")
     require(abs(given.mean) <= LARGEST_VALUE, given.mean, "the prior's mean", "within ±1e140")
     return given
 
 
 class NormalInverseGamma(Immutable, Model):
-    """Normal values of unknown `mean` and `variance`: a list, or a list for each labelled group.
+    """Normal values of unknown `mean` and `variance`, for each group on its own.
 
-    `prior=(mean, strength, shape, scale)` says that variance ~ InverseGamma(shape, scale) and
-    mean ~ Normal(mean, variance / strength). The default is weak, and scaled to the data.
+    Parameters
+    ----------
+    values : list, or dict of lists
+        The measurements, or those of each labelled group.
+    prior : (mean, strength, shape, scale), optional
+        variance ~ InverseGamma(shape, scale), and mean ~ Normal(mean, variance / strength). The
+        default is weak and scaled to the data, so its evidence cannot compare models.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> heights = bp.NormalInverseGamma([171, 168, 180, 177])
+    >>> heights.exact()["mean"].mean()
+    174.0
+    >>> heights.predictive().hdi(0.9)
+    (162.9..., 185.0...)
     """
 
     moments: Moments
     coords: Coords
     _given_prior: NormalPrior | None
 
-    def __init__(self, values: Any, prior: Any = None) -> None:
-        moments, coords = self._read(values, {})
+    def __init__(self, values: ByGroup, prior: PriorLike | None = None) -> None:
+        moments, coords = _read_values(values, {})
         self._set(moments=moments, coords=coords, _given_prior=_read_prior(prior))
-        self.prior  # noqa: B018  (refuses now if there is nothing to scale the default to)
-
-    @staticmethod
-    def _read(values: Any, known: Coords) -> tuple[Moments, Coords]:
-        labels = labels_of(values, "values") if isinstance(values, Mapping) else None
-        check_groups(labels or (), "values", [], known.get("group", ()))
-        found = []
-        for label, own in values.items() if labels else [("", values)]:
-            name = f"values[{label}]" if labels else "values"
-            x = np.atleast_1d(as_finite(own, name))
-            if x.ndim > 1:
-                raise BayesPPLError(
-                    f"values has shape {x.shape}. For groups, give a dict of lists."
-                )
-            require(np.abs(x) <= LARGEST_VALUE, x, name, "within ±1e140: change the unit")
-            mean = x[0] + (x - x[0]).mean() if len(x) else 0.0
-            found.append((len(x), mean, np.sum((x - mean) ** 2)))
-        table = np.transpose(found) if labels else found[0]
-        return Moments(*map(frozen, table)), {"group": labels} if labels else {}
+        self.prior  # noqa: B018  (refuses at once if there is nothing to scale the default to)
 
     @property
     def prior(self) -> NormalPrior:
+        """As given; or else worth 0.01 values at the sample mean, and one at its variance."""
         if self._given_prior:
             return self._given_prior
         rows, mean, squares = self.moments
@@ -84,34 +102,34 @@ class NormalInverseGamma(Immutable, Model):
             )
         return NormalPrior(mean, 0.01, 0.5, squares / (rows - 1) / 2)
 
-    def update(self, values: Any) -> Self:
-        more, new = self._read(values, self.coords)
-        coords, at = unite(self.coords, self.moments.rows.shape, new, more.rows.shape)
-        totals = [widened(x, coords) for x in self.moments]
-        for total, x in zip(totals, Moments(*(t[at] for t in totals)).merge(more), strict=True):
-            total[at] = x
+    def update(self, values: ByGroup) -> Self:
+        """The model after more values. Labelled groups may be any of the old ones, or new."""
+        more, labels = _read_values(values, self.coords)
+        coords, at = unite(self.coords, self.moments.rows.shape, labels, more.rows.shape)
+        totals = [widened(moment, coords) for moment in self.moments]
+        merged = Moments(*(total[at] for total in totals)).merge(more)
+        for total, moment in zip(totals, merged, strict=True):
+            total[at] = moment
         return self._with(moments=Moments(*map(frozen, totals)), coords=coords)
 
     def exact(self) -> Posterior:
+        """The posterior of `mean`, a Student t, and of `variance`, an inverse Gamma."""
         part = NormalUpdate(("mean", "variance"), self.prior, self.moments, self.coords)
-        text = "a weak Normal-Inverse-Gamma, scaled to the data"
-        return Posterior(
-            (part,), describe("NormalInverseGamma", *self.prior) if self._given_prior else text
-        )
+        if self._given_prior:
+            return Posterior((part,), describe("NormalInverseGamma", *self.prior))
+        return Posterior((part,), "a weak Normal-Inverse-Gamma, scaled to the data")
 
-    def to_pymc(self) -> Any:
-        from bayesppl.families.conjugate.builder import add_normal
-        from bayesppl.pymc_graph.building import new_model
+    def to_pymc(self) -> "pm.Model":
+        from bayesppl.families.conjugate.builder import normal_model
 
-        with new_model() as model:
-            add_normal(("mean", "variance"), self.prior, self.moments, self.coords)
-        return model
+        return normal_model(self.prior, self.moments, self.coords)
 
     def predictive(self) -> StudentT:
         """The distribution of one more value."""
         return self.prior.update(self.moments).predictive(self.coords)
 
     def plot(self, prob: float = 0.95) -> "Figure":
+        """The posteriors of the mean and the variance, with their HDIs."""
         return self.exact().plot(prob=prob)
 
     def __getstate__(self) -> State:

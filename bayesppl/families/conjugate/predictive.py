@@ -6,6 +6,7 @@ SciPy's own subtract log gamma functions, which leaves no digit after many trial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from bayesppl.analytic.conjugacy import evidence
@@ -23,6 +24,8 @@ _ScipyDirichletMultinomial: Any = type(stats.dirichlet_multinomial([1, 1], 1))
 
 
 class _BetaBinomial(_ScipyBetaBinomial):
+    """The successes in `n` trials whose rate is Beta(a, b)."""
+
     def _logpmf(self, k: Array, n: Array, a: Array, b: Array) -> Array:
         return evidence.log_dirichlet_multinomial(evidence.pair(a, b), evidence.pair(k, n - k))
 
@@ -88,7 +91,9 @@ class _NegativeBinomial(stats.rv_discrete):
         var = a * odds * (1 + odds)
         return a * odds, var, (1 + 2 * odds) / np.sqrt(var), 6 / a + 1 / var
 
-    def _rvs(self, a: Array, odds: Array, size: Any = None, random_state: Any = None) -> Array:
+    def _rvs(
+        self, a: Array, odds: Array, size: ArrayLike, random_state: np.random.Generator
+    ) -> Array:
         means = random_state.gamma(a, odds, size)
         if np.any(means > 2.0**62):
             raise TooLarge("A drawn count of events is too large for an integer.")
@@ -96,16 +101,16 @@ class _NegativeBinomial(stats.rv_discrete):
 
 
 class DirichletCounts(_ScipyDirichletMultinomial):
-    def logpmf(self, x: Any) -> Array:
-        counts = as_counts(x, "x")
-        if counts.shape[-1:] != self.alpha.shape[-1:]:
-            raise BayesPPLError(
-                f"x must have a count for each of {self.alpha.shape[-1]} categories."
-            )
+    """The counts of categories in `n` trials whose shares are Dirichlet(alpha)."""
+
+    def logpmf(self, x: ArrayLike) -> Array:
+        counts, categories = as_counts(x, "x"), self.alpha.shape[-1]
+        if counts.shape[-1:] != (categories,):
+            raise BayesPPLError(f"x must have a count for each of {categories} categories.")
         logs = evidence.log_dirichlet_multinomial(self.alpha, counts)
         return np.where(counts.sum(axis=-1) == self.n, logs, -np.inf)[()]
 
-    def pmf(self, x: Any) -> Array:
+    def pmf(self, x: ArrayLike) -> Array:
         return np.exp(self.logpmf(x))
 
     def var(self) -> Array:
@@ -113,9 +118,9 @@ class DirichletCounts(_ScipyDirichletMultinomial):
         return n * (Beta.unchecked(self.alpha, others(self.alpha)).var() * (total + n))
 
     def cov(self) -> Array:
-        found = super().cov()
-        np.einsum("...ii->...i", found)[...] = self.var()
-        return found
+        matrix = super().cov()
+        np.einsum("...ii->...i", matrix)[...] = self.var()
+        return matrix
 
 
 beta_binomial = _BetaBinomial(name="betabinom")

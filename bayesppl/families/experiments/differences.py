@@ -1,6 +1,7 @@
 """The gap between two independent Beta rates, by integration over the log odds of one."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -14,7 +15,7 @@ REACH = 7.0  # in normal scores: 1e-12 of a distribution lies beyond
 _BENDS = np.arange(-60, 61, 1.5)
 
 
-def marks_of(a: Array, b: Array, count: int) -> Array:
+def quantile_marks(a: Array, b: Array, count: int) -> Array:
     """Quantiles in log odds, at about evenly spaced normal scores."""
     z = np.linspace(-REACH, REACH, count)
     # Cornish–Fisher. SciPy's inverse is slow for large shapes, and wrong for some.
@@ -25,17 +26,39 @@ def marks_of(a: Array, b: Array, count: int) -> Array:
     return marks
 
 
-def panels(edges: Array) -> tuple[Array, Array]:
-    half = np.diff(edges)[..., None] / 2
-    shape = (*edges.shape[:-1], -1)
-    return (edges[..., :-1, None] + half * (1 + _NODES)).reshape(shape), (half * _WEIGHTS).reshape(
-        shape
-    )
+def gauss_legendre(edges: Array) -> tuple[Array, Array]:
+    """The nodes and the weights, eight to a panel, between the `edges` along the last axis."""
+    half, shape = np.diff(edges)[..., None] / 2, (*edges.shape[:-1], -1)
+    nodes = edges[..., :-1, None] + half * (1 + _NODES)
+    return nodes.reshape(shape), (half * _WEIGHTS).reshape(shape)
 
 
 def with_bends(edges: Array) -> Array:
     """Adds edges wherever a wide panel would span the bend of the logistic function."""
     return np.union1d(edges, _BENDS[(edges.min() < _BENDS) & (edges.max() > _BENDS)])
+
+
+class _LogOdds:
+    """The distribution of one Beta rate's log odds, and the edges of panels that cover it."""
+
+    def __init__(self, rate: Beta) -> None:
+        self.shapes = rate.a, rate.b
+        self.edges = with_bends(quantile_marks(*self.shapes, 13))
+        t, weights = gauss_legendre(self.edges)
+        self._log_scale = np.log(np.exp(log_odds_density(*self.shapes, t)) @ weights)
+
+    def logpdf(self, t: Array) -> Array:
+        return log_odds_density(*self.shapes, t) - self._log_scale
+
+    def cdf(self, t: Array) -> Array:
+        return log_odds_cdf(*self.shapes, t)
+
+
+class GapValues(NamedTuple):
+    """The distribution of a gap, at some points."""
+
+    cdf: Array
+    pdf: Array
 
 
 class Gap:
@@ -46,14 +69,10 @@ class Gap:
 
     def __init__(self, arm: Beta, control: Beta, relative: bool) -> None:
         self.relative = relative
-        self.shapes = (arm.a, arm.b), (control.a, control.b)
-        self.edges = [with_bends(marks_of(*shapes, 13)) for shapes in self.shapes]
-        self.log_scales = []
-        for shapes, edges in zip(self.shapes, self.edges, strict=True):
-            t, weights = panels(edges)
-            self.log_scales.append(np.log(np.exp(log_odds_density(*shapes, t)) @ weights))
-        ends = [(special.log_expit if relative else special.expit)(x[[0, -1]]) for x in self.edges]
-        self.range = ends[0] - ends[1][::-1]
+        self.arm, self.control = _LogOdds(arm), _LogOdds(control)
+        self.shapes = self.arm.shapes, self.control.shapes
+        scale = special.log_expit if relative else special.expit
+        self.range = scale(self.arm.edges[[0, -1]]) - scale(self.control.edges[[-1, 0]])
         if not relative:  # rates near 1 are rounded
             self.range = np.clip(self.range + np.array([-1e-15, 1e-15]), -1, 1)
         self.centre = np.log(arm.mean() / control.mean()) if relative else mean_gap(arm, control)
@@ -74,46 +93,43 @@ class Gap:
         return np.where(gaps == 0, t, moved)
 
     def _log_slope(self, t: Array) -> Array:
-        """Of the rate, or of its log, against log odds."""
+        """The log of the derivative of the rate, or of its log, in the log odds `t`."""
         return special.log_expit(-t) + (0 if self.relative else special.log_expit(t))
-
-    def _log_density(self, which: int, t: Array) -> Array:
-        return log_odds_density(*self.shapes[which], t) - self.log_scales[which]
 
     def _breaks(self, gaps: Array) -> Array:
         """For each gap, the edges of the panels in the control's log odds."""
-        arm, own = self.edges
-        edges = [np.tile(own, (len(gaps), 1)), self._moved(np.r_[arm, -np.inf, np.inf], -gaps)]
+        arm, control = self.arm.edges, self.control.edges
+        edges = [np.tile(control, (len(gaps), 1)), self._moved(np.r_[arm, -np.inf, np.inf], -gaps)]
         size = np.log(np.abs(gaps))
-        for side, deepest in ((1, min(arm[0], own[0])), (-1, -max(arm[-1], own[-1]))):
+        for side, deepest in ((1, min(arm[0], control[0])), (-1, -max(arm[-1], control[-1]))):
             # Adding a tiny gap bends the rates of about its size, beyond the usual bends.
             if deepest < _BENDS[0] and size.min() < _BENDS[0] / 2:
                 near = side * (size + _BENDS[20:-20])
                 edges += [near, self._moved(near, -gaps)]
-        return np.sort(np.clip(np.hstack(edges), own[0], own[-1]))
+        return np.sort(np.clip(np.hstack(edges), control[0], control[-1]))
 
-    def at(self, gaps: Array) -> tuple[Array, Array]:
-        """The CDF and the density, as integrals over the control's rate."""
-        gaps, arm = np.clip(gaps, *self.range)[:, None], self.shapes[0]
+    def at(self, gaps: Array) -> GapValues:
+        """P(gap ≤ g) = ∫ P(arm ≤ control moved by g) d P(control), and its derivative in g."""
+        gaps, arm, control = np.clip(gaps, *self.range)[:, None], self.arm, self.control
         with np.errstate(all="ignore"):
-            t, weights = panels(self._breaks(gaps))
+            t, weights = gauss_legendre(self._breaks(gaps))
             odds = self._moved(t, gaps)
             inside = np.isfinite(odds) & (weights > 0)
-            logs = np.where(inside, self._log_density(0, odds) - self._log_slope(odds), -np.inf)
-            control = self._log_density(1, t)
-            below = (log_odds_cdf(*arm, odds) * np.exp(control) * weights).sum(axis=1)
-            density = (np.exp(np.minimum(logs + control, 690)) * weights).sum(axis=1)
-            if min(arm) < 1:
+            arm_logs = np.where(inside, arm.logpdf(odds) - self._log_slope(odds), -np.inf)
+            control_logs = control.logpdf(t)
+            below = (arm.cdf(odds) * np.exp(control_logs) * weights).sum(axis=1)
+            density = (np.exp(np.minimum(arm_logs + control_logs, 690)) * weights).sum(axis=1)
+            if min(arm.shapes) < 1:
                 # The arm's density is infinite at an end. The mass that the nodes miss is there.
-                reached = np.diff(log_odds_cdf(*arm, self._moved(self.edges[1][[0, -1]], gaps)))
-                seen = (np.exp(logs + self._log_slope(t)) * weights).sum(axis=1, keepdims=True)
+                reached = np.diff(arm.cdf(self._moved(control.edges[[0, -1]], gaps)))
+                seen = (np.exp(arm_logs + self._log_slope(t)) * weights).sum(axis=1, keepdims=True)
                 end = self._moved(np.copysign(np.inf, gaps), -gaps)
-                there = np.exp(self._log_density(1, end) - self._log_slope(end))
+                there = np.exp(control.logpdf(end) - self._log_slope(end))
                 density += np.where(np.isfinite(end), (reached - seen).clip(0) * there, 0)[:, 0]
-        return below, density
+        return GapValues(below, density)
 
     def quantiles(self, q: Array, guess: Array | None = None) -> tuple[Array, Array]:
-        """And the density there. Newton's method, kept within a bracket."""
+        """The gap's quantiles, by Newton's method within a bracket, and the density there."""
         if guess is None:
             guess = self.centre + self.spread * special.ndtri(q)
         unit = max(self.unit, 1e-300 * np.abs(self.range).max())
@@ -131,10 +147,8 @@ class Gap:
                 step = (q - below) / (density * np.hypot(x, unit))
                 stepped = x * np.cosh(step) + np.hypot(x, unit) * np.sinh(step)
             moved = (low + high) / 2
-            for better in (
-                unit * np.sinh((np.arcsinh(low / unit) + np.arcsinh(high / unit)) / 2),
-                stepped,
-            ):
+            halved = unit * np.sinh((np.arcsinh(low / unit) + np.arcsinh(high / unit)) / 2)
+            for better in (halved, stepped):
                 moved = np.where((low < better) & (better < high), better, moved)
             x = np.where(done, x, moved)
         # The CDF jumps where mass is closer to a point than floats can tell.
@@ -146,7 +160,7 @@ class Gap:
             return np.expm1(gaps) if self.relative else gaps
 
     def ppf(self, q: Array) -> Array:
-        """Of the lift."""
+        """The quantiles of the lift."""
         pieces = np.array_split(q.ravel(), q.size // 64 + 1)
         lifts = self.lifts(np.concatenate([self.quantiles(x)[0] for x in pieces if len(x)] or [[]]))
         top = np.inf if self.relative else 1
@@ -164,12 +178,11 @@ class Gap:
         # A U-shaped rate can give the lift two peaks, and so several intervals with level ends.
         below = middle * np.linspace(1e-7, 2 - 1e-7, 9)
         low, high = self.ppf(np.array([below, below + prob]))
-        return below[np.argmin(np.minimum(high, 1e300) - low.clip(None, 1e299))], middle * np.array(
-            [0.1, 0.25]
-        )
+        widths = np.minimum(high, 1e300) - low.clip(None, 1e299)
+        return below[np.argmin(widths)], middle * np.array([0.1, 0.25])
 
     def hdi(self, prob: float) -> Array:
-        """Of the lift: where the density is equal at both ends, or else from its higher edge."""
+        """The lift's HDI: where the density is equal at both ends, or else from its higher edge."""
         guess = None
 
         @cache  # also so that a sign never changes with the guess
@@ -189,20 +202,23 @@ class Gap:
             if np.sign(imbalance(other)) != side:
                 level = optimize.brentq(imbalance, start, other, xtol=1e-10, disp=False)
                 return self._snapped(interval(level)[0])
-        # Next to no mass lies beyond the denser end, so it can move on without the other.
-        (ends, heights), dense = interval(other), int(side < 0)
+        return self._snapped(self._stretched(*interval(other), dense=int(side < 0)))
+
+    def _stretched(self, ends: Array, heights: Array, dense: int) -> Array:
+        """The `ends`, with the `dense` one moved out to where its height is the other's.
+
+        Next to no mass lies beyond that end, so it can move without the other.
+        """
+
+        def excess(gap: float) -> float:
+            gaps = np.array([gap])
+            return self._log_heights(gaps, self.at(gaps).pdf)[0] - heights[1 - dense]
+
         if abs(self._snapped(ends)[dense]) != 1:
-
-            def excess(gap: float) -> float:
-                gaps = np.array([gap])
-                return self._log_heights(gaps, self.at(gaps)[1])[0] - heights[1 - dense]
-
-            edge = self.range[dense]
-            crosses = excess(edge) < 0 < excess(ends[dense])
-            ends[dense] = (
-                optimize.brentq(excess, edge, ends[dense], disp=False) if crosses else edge
-            )
-        return self._snapped(ends)
+            end, edge = ends[dense], self.range[dense]
+            crosses = excess(edge) < 0 < excess(end)
+            ends[dense] = optimize.brentq(excess, edge, end, disp=False) if crosses else edge
+        return ends
 
     def _snapped(self, ends: Array) -> Array:
         """The lifts, with an end that all but touches the edge of their range put on it."""
@@ -216,6 +232,5 @@ class Gap:
 
 def mean_gap(arm: Beta, control: Beta) -> Array:
     """The difference of the means, in a form that keeps its digits where both are near 1."""
-    return arm.mean() * (control.b / (control.a + control.b)) - control.mean() * (
-        arm.b / (arm.a + arm.b)
-    )
+    arm_rest, control_rest = (rate.b / (rate.a + rate.b) for rate in (arm, control))
+    return arm.mean() * control_rest - control.mean() * arm_rest
