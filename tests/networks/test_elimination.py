@@ -155,13 +155,13 @@ def test_predict_proba_equals_brute_force(case):
 def test_predict_proba_on_frames_as_people_have_them():
     rows = {"smoke": [True, False, None], "xray": ["YES ", "", "no"]}
     clean = pd.DataFrame({"xray": ["yes", None, "no"], "smoke": ["yes", "no", None]})
-    hinted = ASIA.given_likelihood(dysp=[0.9, 0.2])
-    for net in (ASIA, hinted):
+    reported = ASIA.given_likelihood(dysp=[0.9, 0.2])
+    for net in (ASIA, reported):
         assert net.predict_proba(pl.DataFrame(rows), "lung").equals(
             net.predict_proba(clean, "lung")
         )
-    expected = hinted.given(smoke="no").exact()["lung"].probs
-    assert hinted.predict_proba(clean, "lung").loc[1].to_numpy() == pytest.approx(expected)
+    expected = reported.given(smoke="no").exact()["lung"].probs
+    assert reported.predict_proba(clean, "lung").loc[1].to_numpy() == pytest.approx(expected)
     assert ASIA.predict_proba(clean[:0], "lung").shape == (0, 2)
     with pytest.raises(bp.BayesPPLError, match="Row 1: Unknown state 'maybe' of node 'xray'"):
         ASIA.predict_proba({"xray": ["no", "maybe"]}, "lung")

@@ -210,13 +210,13 @@ def test_the_pymc_model_counts_every_row_once(rng):
     model = bp.learn_network(parents, frame, 1.0, states).to_pymc()
     model = pm.model.transform.conditioning.remove_value_transforms(model)
     logp, gaps = model.compile_logp(mode="FAST_COMPILE"), []
-    blanks = {rv.name: rv.type.shape[0] for rv in model.free_RVs if rv.name not in states}
+    missing = {rv.name: rv.type.shape[0] for rv in model.free_RVs if rv.name not in states}
     for _ in range(2):
         tables = {
             n: rng.dirichlet(np.ones(len(states[n])), [len(states[p]) for p in own])
             for n, own in parents.items()
         }
-        options = {b: list(product(range(len(states[b[0]])), repeat=k)) for b, k in blanks.items()}
+        options = {b: list(product(range(len(states[b[0]])), repeat=k)) for b, k in missing.items()}
         found = [logp(tables | filled) for filled in assignments(options)]
 
         def chance(at, tables=tables):

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from bayesppl.core.files import FilePath
 from bayesppl.families.networks.formats import files
 from bayesppl.families.networks.models import BayesNet, LearnedNet
+from bayesppl.tables.dask_partitions import is_dask
 
 
 def read_network(path: FilePath) -> BayesNet:
@@ -63,7 +64,8 @@ def learn_network(
     >>> round(learned.exact()["test"]["y", "y"].mean(), 2)
     0.78
     """
-    from bayesppl.families.networks.learning.inputs import as_dag, as_rows
+    from bayesppl.families.networks.learning.inputs import as_dag
+    from bayesppl.tables.frames import as_frame
 
-    data = as_rows(data)
+    data = data if is_dask(data) else as_frame(data)
     return LearnedNet(as_dag(structure, data, states or {}), data, prior)

@@ -1,6 +1,7 @@
 """What a report says about a net."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import cast
 
 from bayesppl.distributions.base import Discrete
 from bayesppl.distributions.findings import finding
@@ -10,10 +11,9 @@ from bayesppl.presentation.numbers import number
 from bayesppl.presentation.tables import TextTable
 
 
-def case_content(
-    dists: Mapping[str, Discrete], posterior: Posterior, given: str, prob: float
-) -> Content:
-    """About these marginals. `given` describes the evidence."""
+def case_content(posterior: Posterior, shown: Iterable[str], given: str, prob: float) -> Content:
+    """About the nodes that are `shown`. `given` describes the evidence."""
+    dists = {name: cast(Discrete, posterior[name]) for name in shown}
     data = given.removeprefix("given ") or "no evidence"
     return Content(
         f"Bayes net {given}".rstrip(),

@@ -41,9 +41,8 @@ class Box(NamedTuple):
 def network_svg(dag: Dag, evidence: NetEvidence, marginals: Mapping[str, Array]) -> str:
     """With the evidence marked, and bars for the nodes that have marginals."""
     marks: dict[int, Mark] = dict.fromkeys(evidence.likelihoods, "likelihood")
-    marks.update(
-        {n: "set" if n in evidence.interventions else "observed" for n in evidence.findings}
-    )
+    marks |= dict.fromkeys(evidence.findings, "observed")
+    marks |= dict.fromkeys(evidence.interventions, "set")
     boxes: dict[Item, Box] = {}
     for node in dag.order:
         name, states = dag.domains[node].name, dag.domains[node].states
@@ -109,7 +108,7 @@ def _layers(parents: Mapping[str, Sequence[str]]) -> tuple[list[list[Item]], lis
         if len(below) > len(parents[name]):
             depth[name] = min(below) - 1
     layers: list[list[Item]] = [[] for _ in range(max(depth.values()) + 1)]
-    paths = []
+    paths: list[list[Item]] = []
     for name, above in parents.items():
         layers[depth[name]].append(name)
         for parent in above:

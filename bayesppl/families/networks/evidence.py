@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from bayesppl.families.networks.dag import Dag
 from bayesppl.families.networks.nodes import is_by_label
 
 Assignment = Mapping[str, Hashable]  # a state for each of some nodes
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,8 @@ class NetEvidence(Evidence):
         findings = self.labels(dag, (n for n in self.findings if n not in self.interventions))
         seen = [f"{name} = {state}" for name, state in findings.items()]
         for node, rows in self.likelihoods.items():
-            what = (
-                f"{len(rows):,} likelihoods" if rows[1:].size else f"likelihood {rows[0].tolist()}"
-            )
+            n = len(rows)
+            what = f"likelihood {rows[0].tolist()}" if n == 1 else f"{n:,} likelihoods"
             seen.append(f"{what} on {dag.domains[node].name}")
         clauses = f"given {listing(seen, most=12)}" * bool(seen), self.describe_interventions(dag)
         return ", ".join(filter(None, clauses))
@@ -72,7 +73,7 @@ class NetEvidence(Evidence):
         return ImpossibleEvidence(f"The evidence has probability 0: {findings}.")
 
 
-def pairs(mapping: object, more: Mapping[str, ArrayLike]) -> Iterable[tuple[str, ArrayLike]]:
+def pairs(mapping: object, more: Mapping[str, Value]) -> Iterable[tuple[str, Value]]:
     """The items of an optional mapping and of keywords, so that neither can override the other."""
     if mapping is None:
         return more.items()

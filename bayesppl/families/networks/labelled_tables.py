@@ -34,8 +34,9 @@ class NamedArray(Protocol):
     """An array of xarray."""
 
     dims: tuple[Hashable, ...]
+    ndim: int
 
-    def to_series(self) -> "pd.Series": ...
+    def get_index(self, key: Hashable) -> "pd.Index": ...
 
 
 class Axis(NamedTuple):
@@ -55,9 +56,8 @@ class Cells(NamedTuple):
 
 
 def has_labelled_axes(table: object) -> bool:
-    return not isinstance(table, PLAIN_TYPES) and isinstance(
-        table, PandasTable | HasColumns | NamedArray
-    )
+    labelled = PandasTable, HasColumns, NamedArray
+    return not isinstance(table, PLAIN_TYPES) and isinstance(table, labelled)
 
 
 def holds_labels(table: object) -> bool:

@@ -171,8 +171,8 @@ class BayesNet(Questions, Model):
     def report_content(self, prob: float, targets: tuple[str, ...] = ()) -> Content:
         """What `report` says about these nodes, or else about all that have no finding."""
         posterior, known = self.exact(), self.evidence
-        dists = {name: posterior[name] for name in targets or [n for n in self if n not in known]}
-        content = case_content(dists, posterior, self._evidence.describe(self._dag), prob)
+        shown = targets or [name for name in self if name not in known]
+        content = case_content(posterior, shown, self._evidence.describe(self._dag), prob)
         content.figures = [("The network.", svg)] if (svg := self._repr_svg_()) else []
         return content
 

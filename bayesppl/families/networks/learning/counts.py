@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError, unknown
@@ -37,7 +38,8 @@ class RowCounts:
             array.flags.writeable = False
 
     @classmethod
-    def of(cls, dag: Dag, data: object) -> "RowCounts":
+    def of(cls, dag: Dag, data: pd.DataFrame) -> "RowCounts":
+        """From a frame of any library, Dask included."""
         if is_dask(data):
             return fold(partial(cls.of, dag), cls.merge, data)
         frame = as_frame(data)
@@ -49,9 +51,8 @@ class RowCounts:
         is_complete = (cases >= 0).all(axis=1)
         complete, counts = cases[is_complete], []
         for node, shape in enumerate(dag.shapes):
-            cells = np.ravel_multi_index(
-                [complete[:, n] for n in (*dag.parents[node], node)], shape
-            )
+            family = [complete[:, member] for member in (*dag.parents[node], node)]
+            cells = np.ravel_multi_index(family, shape)
             counts.append(np.bincount(cells, minlength=math.prod(shape)).reshape(shape))
         return cls(tuple(counts), cases[~is_complete])
 

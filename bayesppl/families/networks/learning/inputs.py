@@ -15,15 +15,10 @@ from bayesppl.families.networks.labelled_tables import NamedArray
 from bayesppl.families.networks.nodes import Node
 from bayesppl.families.networks.tables import arrangements
 from bayesppl.tables.dask_partitions import fold, is_dask
-from bayesppl.tables.frames import as_frame, factorize, ordered
+from bayesppl.tables.frames import factorize, ordered
 from bayesppl.tables.group_labels import check_spelling
 
 States = Mapping[str, Sequence[Hashable]]
-
-
-def as_rows(data: object) -> pd.DataFrame:
-    """A frame of pandas, or else of Dask, which stays where it is."""
-    return data if is_dask(data) else as_frame(data)
 
 
 def as_dag(structure: object, data: pd.DataFrame, declared: States) -> Dag:
@@ -67,7 +62,7 @@ def _is_labelled_row(given: object) -> bool:
         return all(isinstance(value, Real) for value in given.values())
     if isinstance(given, pd.Series):
         return given.index.nlevels == 1
-    return isinstance(given, NamedArray) and len(given.dims) == 1
+    return isinstance(given, NamedArray) and given.ndim == 1
 
 
 def _parents(structure: object) -> dict[str, Sequence[str]]:

@@ -65,9 +65,8 @@ class TablePosterior:
 
     def exact(self) -> Posterior:
         values = np.unique(np.concatenate(self.priors, axis=None))
-        prior = (
-            "the given Dirichlet distributions" if values[1:].size else f"Dirichlet({values[0]:g})"
-        )
+        alike = len(values) == 1
+        prior = f"Dirichlet({values[0]:g})" if alike else "the given Dirichlet distributions"
         return Posterior(self._parts(), f"{prior} on every row of every table", notes=self._notes())
 
     def reference(self) -> ImputedReference:
