@@ -22,15 +22,12 @@ def models(corpus):
     rng = np.random.default_rng(0)
     with pm.Model() as model:
         group = rng.integers(50, size=10_000)
-        pm.Bernoulli(
-            "y", pm.Beta("theta", 1, 1, shape=50)[group], observed=rng.random(10_000) < 0.3
-        )
+        theta = pm.Beta("theta", 1, 1, shape=50)
+        pm.Bernoulli("y", theta[group], observed=rng.random(10_000) < 0.3)
     yield "50 rates, 10,000 rows", model
     with pm.Model() as model:
-        x = rng.normal(size=(5000, 20))
-        pm.Normal(
-            "y", x @ pm.Normal("slopes", shape=20), 1, observed=x[:, 0] + rng.normal(size=5000)
-        )
+        x, slopes = rng.normal(size=(5000, 20)), pm.Normal("slopes", shape=20)
+        pm.Normal("y", x @ slopes, 1, observed=x[:, 0] + rng.normal(size=5000))
     yield "regression, 5,000 × 20, known noise", model
     yield "the alarm network", corpus_case(corpus, "alarm")[0].to_pymc()
     yield "earnings regression", posteriordb_model(corpus, "earnings-logearn_height")
@@ -62,13 +59,5 @@ def rows(corpus):
 
 if __name__ == "__main__":
     logging.getLogger("pymc").setLevel(logging.CRITICAL)
-    header = [
-        "model",
-        "path",
-        "`bp.exact`",
-        "`pm.sample`",
-        "ratio",
-        "peak memory",
-        "verdict on `pm.sample`",
-    ]
-    show(header, rows(Path(sys.argv[1])))
+    header = ["model", "path", "`bp.exact`", "`pm.sample`", "ratio", "peak memory"]
+    show([*header, "verdict on `pm.sample`"], rows(Path(sys.argv[1])))

@@ -29,25 +29,21 @@ class LinearGaussian(Part):
     def __init__(
         self, shapes: Mapping[str, tuple[tuple[int, ...], Coords]], rows: Sequence[Array]
     ) -> None:
+        """`shapes` has each variable's shape and labels, in the order of the columns of c."""
         sizes = [math.prod(shape) for shape, _ in shapes.values()]
         count = sum(sizes)
         triangle = compressed(np.vstack([np.zeros((count, count + 1)), *rows]))
         self.root = triangle[:count, :count]  # of the precision
         if not np.all(np.abs(np.diag(self.root)) > 1e-12 * np.abs(self.root).max(axis=0)):
             raise NoExactPath("the data leave some of its flat directions open, so it is improper")
-        self.spread, _ = linalg.lapack.dtrtri(self.root)
-        self.mean, self.sd = (
-            -self.spread @ triangle[:count, -1],
-            np.linalg.norm(self.spread, axis=1),
-        )
-        self.places = dict(
-            zip(shapes, np.split(np.arange(count), np.cumsum(sizes)[:-1]), strict=True)
-        )
+        self.spread, _ = linalg.lapack.dtrtri(self.root)  # a root of the covariance
+        self.mean = -self.spread @ triangle[:count, -1]
+        self.sd = np.linalg.norm(self.spread, axis=1)
+        places = np.split(np.arange(count), np.cumsum(sizes)[:-1])
+        self.places = dict(zip(shapes, places, strict=True))
         self.distributions = {
             name: Normal(self.mean[at].reshape(shape), self.sd[at].reshape(shape), coords=coords)
-            for (name, at), (shape, coords) in zip(
-                self.places.items(), shapes.values(), strict=True
-            )
+            for (name, (shape, coords)), at in zip(shapes.items(), places, strict=True)
         }
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:

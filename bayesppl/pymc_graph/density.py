@@ -1,75 +1,78 @@
 """The model's own log probability, untransformed, at many points at once and uncompiled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import _default_transform
 from pymc.logprob import transforms
 from pymc.logprob.basic import conditional_logp
-from pytensor.graph import clone_replace, vectorize_graph
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph import Variable, clone_replace, vectorize_graph
+from pytensor.graph.traversal import ancestors
 from pytensor.scalar import GammaLn
 
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.tabulated import Bounds
 from bayesppl.pymc_graph import transforms as ours
-from bayesppl.pymc_graph.reader import Reader, Unreadable, evaluate, family, perform, scalar_op
+from bayesppl.pymc_graph.reader import (
+    Reader,
+    Unreadable,
+    Values,
+    default_transform,
+    downstream,
+    evaluate,
+    family,
+    perform,
+    scalar_op,
+)
 from bayesppl.pymc_graph.stability import lenient, stabilised
+
+StandIns = dict[Variable, Variable]  # for each free variable, the input that takes its place
 
 BATCH_VALUES = 2**16  # in the largest step of a batch, which then stays in the cache
 TERMS_AT_ONCE = 12  # PyMC's time to derive log probabilities is quadratic in their number
 
 
-def bounds_of(reader: Reader, rv: Any) -> Bounds:
+def bounds_of(reader: Reader, rv: Variable) -> Bounds:
     """Where a sampler can put a variable: its support, narrowed by its transform."""
-    own, (low, high) = (
-        default_bounds(reader, rv),
-        _range(reader, rv, reader.model.rvs_to_transforms[rv]),
-    )
-    return Bounds(float(max(own.low, low)), float(min(own.high, high)))
+    support = default_bounds(reader, rv)
+    low, high = _range(reader, rv, reader.model.rvs_to_transforms[rv])
+    return Bounds(float(max(support.low, low)), float(min(support.high, high)))
 
 
-def default_bounds(reader: Reader, rv: Any) -> Bounds:
-    return Bounds(*map(float, _range(reader, rv, _default_transform(rv.owner.op, rv))))
+def default_bounds(reader: Reader, rv: Variable) -> Bounds:
+    """A variable's support, as its default transform shows it."""
+    return Bounds(*map(float, _range(reader, rv, default_transform(rv))))
 
 
-def _range(reader: Reader, rv: Any, transform: Any) -> tuple[float, float]:
+def _range(reader: Reader, rv: Variable, transform: transforms.Transform) -> tuple[float, float]:
     if transform is None or isinstance(transform, ours.Standardised):
         return -np.inf, np.inf
     if isinstance(transform, transforms.LogOddsTransform | ours.StableLogOdds):
         return 0, 1
-    if (
-        isinstance(transform, transforms.SimplexTransform | ours.IsometricSimplex)
-        and family(rv) is pm.Dirichlet
-    ):
+    is_simplex = isinstance(transform, transforms.SimplexTransform | ours.IsometricSimplex)
+    if is_simplex and family(rv) is pm.Dirichlet:
         return 0, 1
     if isinstance(transform, transforms.LogTransform | pm.distributions.transforms.LogExpM1):
         return 0, np.inf
     if not isinstance(transform, transforms.IntervalTransform):
         raise Unreadable(f"{rv.name} has the transform {transform.name!r}, which is not supported")
-    ends = []
-    for given, infinite in zip(transform.args_fn(*rv.owner.inputs), (-np.inf, np.inf), strict=True):
-        try:
-            (end,) = (
-                [infinite] if given is None else np.unique(reader.constant(pt.as_tensor(given)))
-            )
-        except ValueError:  # Unreadable too
-            raise Unreadable(f"the bounds of {rv.name} are not one fixed pair") from None
-        ends.append(end)
-    return ends[0], ends[1]
+    ends = zip(transform.args_fn(*rv.owner.inputs), (-np.inf, np.inf), strict=True)
+    try:
+        (low,), (high,) = (
+            [infinite] if end is None else np.unique(reader.constant(pt.as_tensor(end)))
+            for end, infinite in ends
+        )
+    except ValueError:  # Unreadable too
+        raise Unreadable(f"the bounds of {rv.name} are not one fixed pair") from None
+    return low, high
 
 
 class Batched:
     """Expressions of some variables, evaluated for a batch of their values on a leading axis."""
 
-    def __init__(
-        self, reader: Reader, expressions: Sequence[Any], inputs: Mapping[Any, Any]
-    ) -> None:
-        """`inputs` maps each variable to what stands for it in the expressions."""
+    def __init__(self, reader: Reader, expressions: Sequence[Variable], inputs: StandIns) -> None:
         self.inputs = {
             rv: pt.tensor(dtype=x.dtype, shape=(None, *x.type.shape)) for rv, x in inputs.items()
         }
@@ -79,11 +82,7 @@ class Batched:
         except (NotImplementedError, TypeError, ValueError) as error:
             raise Unreadable(f"it cannot be evaluated in batches ({error})") from None
         self.ndims = [x.ndim for x in expressions]
-        self.nodes, varying = [], {*self.inputs.values()}
-        for node in toposort(self.outputs):
-            if not varying.isdisjoint(node.inputs):
-                self.nodes.append(node)
-                varying.update(node.outputs)
+        self.nodes, varying = downstream(self.outputs, self.inputs.values())
         needed = {*self.outputs, *(x for node in self.nodes for x in node.inputs)}
         known = dict(reader.data)
         self.fixed = {x: evaluate(x, known) for x in needed - varying}
@@ -91,25 +90,32 @@ class Batched:
         self.last_use |= dict.fromkeys(self.outputs)
         self.step = 2  # until the size of a point's work is known
 
-    def __call__(self, values: Mapping[Any, Array], reduce: Any = None) -> list[Array]:
+    @classmethod
+    def of(cls, reader: Reader, expression: Variable, variables: Collection[Variable]) -> "Batched":
+        """An expression from the model's own graph, such as a Deterministic."""
+        inputs = _stand_ins(variables)
+        return cls(reader, _detached(reader, [expression], inputs), inputs)
+
+    def __call__(
+        self, values: Values, reduce: Callable[[list[Array]], list[Array]] = list
+    ) -> list[Array]:
         """`reduce` maps the expressions' values to fewer, a slice of the batch at a time."""
-        count, start, found = len(next(iter(values.values()))), 0, []
+        count, start, reduced = len(next(iter(values.values()))), 0, []
         while start < count:
             size = min(self.step, count - start)
-            results, largest = self._run(
-                {rv: values[rv][start : start + size] for rv in self.inputs}
-            )
+            batch = {rv: values[rv][start : start + size] for rv in self.inputs}
+            results, largest = self._run(batch)
             results = [
                 np.broadcast_to(x, (size, *x.shape[x.ndim - ndim :]))
                 for x, ndim in zip(results, self.ndims, strict=True)
             ]
-            found.append(reduce(results) if reduce else results)
+            reduced.append(reduce(results))
             if size == self.step:
                 self.step = max(BATCH_VALUES * size // largest, 1)
             start += size
-        return [np.concatenate(pieces) for pieces in zip(*found, strict=True)]
+        return [np.concatenate(pieces) for pieces in zip(*reduced, strict=True)]
 
-    def _run(self, values: Mapping[Any, Array]) -> tuple[list[Array], int]:
+    def _run(self, values: Values) -> tuple[list[Array], int]:
         """The outputs, and the size of the largest step on the way to them."""
         known = self.fixed | {x: values[rv].astype(x.dtype) for rv, x in self.inputs.items()}
         largest = max(x.size for x in values.values())
@@ -122,32 +128,31 @@ class Batched:
         return [np.asarray(known[x]) for x in self.outputs], max(largest, 1)
 
 
-def stand_ins(variables: Sequence[Any]) -> dict[Any, Any]:
+def _stand_ins(variables: Collection[Variable]) -> StandIns:
     return {rv: rv.type(rv.name) for rv in variables}
 
 
-def detached(reader: Reader, expressions: Sequence[Any], values: Mapping[Any, Any]) -> list[Any]:
-    """The expressions with `values` for the free variables and data for the observed ones."""
-    observed = {
-        rv: pt.constant(reader.constant(rv), dtype=rv.dtype) for rv in reader.model.observed_RVs
-    }
-    return clone_replace(list(expressions), {**observed, **values}, rebuild_strict=False)
+def _detached(reader: Reader, expressions: list[Variable], inputs: StandIns) -> list[Variable]:
+    """The expressions with `inputs` for the free variables and data for the observed ones."""
+    observed = reader.model.observed_RVs
+    data = {rv: pt.constant(reader.constant(rv), dtype=rv.dtype) for rv in observed}
+    return clone_replace(expressions, data | inputs, rebuild_strict=False)
 
 
 class Density:
-    """The sum of some terms, each a variable or a potential."""
+    """The sum of some terms' log probabilities, as a function of some free variables."""
 
-    def __init__(self, reader: Reader, variables: Sequence[Any], terms: Sequence[Any]) -> None:
-        self.reader, self.values = reader, stand_ins(variables)
+    def __init__(self, reader: Reader, variables: list[Variable], terms: list[Variable]) -> None:
+        self.reader, self.values = reader, _stand_ins(variables)
         given = reader.model.rvs_to_values
         random = [rv for rv in terms if rv in given]
         self.terms = []
         for start in range(0, len(random), TERMS_AT_ONCE):
-            self.terms += self._logps(reader, random[start : start + TERMS_AT_ONCE])
-        self.terms += detached(reader, [term for term in terms if term not in given], self.values)
+            self.terms += self._logps(random[start : start + TERMS_AT_ONCE])
+        self.terms += _detached(reader, [x for x in terms if x not in given], self.values)
 
-    def _logps(self, reader: Reader, terms: Sequence[Any]) -> list[Any]:
-        given = reader.model.rvs_to_values
+    def _logps(self, terms: Sequence[Variable]) -> list[Variable]:
+        reader, given = self.reader, self.reader.model.rvs_to_values
         # Observed parents are given too, so that they are read as data.
         pairs = {rv: self.values.get(rv, given[rv]) for rv in [*terms, *reader.observed_in(terms)]}
         outside = reader.uses([x for rv in pairs for x in rv.owner.inputs]) - pairs.keys()
@@ -160,37 +165,38 @@ class Density:
         return [logps[pairs[rv]] for rv in terms]
 
     @cached_property
-    def _stable(self) -> list[Any]:
+    def _stable(self) -> list[Variable]:
         return [stabilised(term) for term in self.terms]
 
     @cached_property
     def _batched(self) -> Batched:
         return Batched(self.reader, lenient(self._stable), self.values)
 
-    def elements(self, values: Mapping[Any, Array], reduce: Any) -> Array:
+    def elements(self, values: Values, reduce: Callable[[Array], Array]) -> Array:
         """`reduce` of the log probabilities of all the terms' elements, shaped (point, element)."""
 
         def reduced(results: list[Array]) -> list[Array]:
             with np.errstate(invalid="ignore", over="ignore"):
                 return [reduce(np.hstack([x.reshape(len(x), -1) for x in results]))]
 
-        (found,) = self._batched(values, reduced)
-        return np.where(found < np.inf, found, -np.inf)  # NaN comes of overflow, far out in a tail
+        (logs,) = self._batched(values, reduced)
+        return np.where(logs < np.inf, logs, -np.inf)  # NaN comes of overflow, far out in a tail
 
-    def gamma_arguments(self, variables: Sequence[Any]) -> Batched:
+    def gamma_arguments(self, variables: Sequence[Variable]) -> Batched:
         """The largest argument of each log Gamma function of these variables alone."""
         inputs, largest = {rv: self.values[rv] for rv in variables}, []
-        everything, own = {*self.values.values()}, {*inputs.values()}
+        everything, wanted = {*self.values.values()}, {*inputs.values()}
         for x in ancestors(self.terms):
             if isinstance(scalar_op(x), GammaLn):
                 used = everything.intersection(ancestors([x]))
-                largest += [x.owner.inputs[0].max()] if used and used <= own else []
+                largest += [x.owner.inputs[0].max()] if used and used <= wanted else []
         return Batched(self.reader, largest, inputs)
 
-    def at(self, point: Mapping[Any, Array]) -> float:
+    def at(self, point: Values) -> float:
+        """At one point, whose values have no batch axis."""
         known = {self.values[rv]: np.asarray(x, dtype=rv.dtype) for rv, x in point.items()}
         known |= self.reader.data
         return float(sum(np.sum(evaluate(term, known), dtype=float) for term in self._stable))
 
-    def __call__(self, values: Mapping[Any, Array]) -> Array:
+    def __call__(self, values: Values) -> Array:
         return self.elements(values, lambda logs: logs.sum(axis=1, dtype=float))

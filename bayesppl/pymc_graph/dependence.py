@@ -5,33 +5,33 @@ padded with -1. An operation that is not listed makes all depend on all, which i
 A variable that may change, yet is not among those elements, has a footprint of padding alone.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from pytensor.compile.ops import ViewOp
-from pytensor.graph.basic import Apply
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.type import HasShape
 from pytensor.raise_op import CheckAndRaise
-from pytensor.tensor import basic, blockwise, extra_ops, math, special, subtensor
+from pytensor.tensor import basic, blockwise, extra_ops, math, special
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 from pytensor.tensor.sort import SortOp
 
 from bayesppl.core.inputs import Array
-from bayesppl.pymc_graph.reader import Unreadable, perform
+from bayesppl.pymc_graph.reader import (
+    PUTS,
+    TAKES,
+    Unreadable,
+    Values,
+    is_of,
+    joined_axis,
+    perform,
+    slices,
+)
 
 MOST_IN_FOOTPRINT = 24
-
-
-def _named(module: Any, *names: str) -> Any:
-    """Those of the operations that this version of PyTensor has."""
-    return tuple(getattr(module, name) for name in names if hasattr(module, name))
-
-
-TAKES = _named(subtensor, "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1")
-PUTS = _named(subtensor, "IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
 _PASSES = (ViewOp, CheckAndRaise, SpecifyShape, basic.ScalarFromTensor, basic.TensorFromScalar)
-_ALONG_AXES = (CAReduce, *_named(special, "Softmax", "LogSoftmax"))
+_ALONG_AXES = (CAReduce, special.Softmax, special.LogSoftmax)
 _KEEP_SHAPE = (*PUTS, blockwise.Blockwise, extra_ops.CumOp, math.Argmax, math.Dot, SortOp)
 
 
@@ -40,34 +40,34 @@ class Ragged(Unreadable):
         super().__init__(message)
 
 
-def plain_indices(node: Any) -> bool:
+def plain_indices(node: Apply) -> bool:
     """Whether a `table[i, j]` has only integer indices, on its leading axes."""
-    listed = getattr(node.op, "idx_list", ())
-    return not any(isinstance(index, slice) for index in listed) and all(
-        "int" in getattr(index.type, "dtype", "") for index in node.inputs[1:]
-    )
+    return not slices(node.op) and all(is_of(index, np.integer) for index in node.inputs[1:])
 
 
-def footprint(variable: Any, values: Mapping[Any, Any], found: dict[Any, Any]) -> Array | None:
-    """`values` has a value for every step of the expression; `found` starts with the variables'."""
-    if variable not in found:
-        node, result = variable.owner, None
-        if node:
-            inputs = [footprint(x, values, found) for x in node.inputs]
-            if any(x is not None for x in inputs) and not isinstance(node.op, Shape | Shape_i):
-                result = _through(node, inputs, values, np.shape(values[variable]))
-        found[variable] = result
-    return found[variable]
+def footprint(variable: Variable, values: Values, known: dict[Variable, Array]) -> Array | None:
+    """None if the expression is fixed.
+
+    `values` has a value for every step of it, and `known` starts with the variables' footprints.
+    """
+    if variable not in known:
+        node = variable.owner
+        inputs = [footprint(x, values, known) for x in node.inputs] if node else []
+        varies = any(x is not None for x in inputs) and not isinstance(node.op, Shape | Shape_i)
+        known[variable] = (
+            _through(node, inputs, values, np.shape(values[variable])) if varies else None
+        )
+    return known[variable]
 
 
-def _through(node: Any, inputs: list[Any], values: Mapping[Any, Any], out: Any) -> Array | None:
-    op: Any = node.op
+def _through(node: Apply, inputs: list[Array], values: Values, out: tuple[int, ...]) -> Array:
+    """The footprint of an output shaped `out`, from those of the inputs."""
+    op = node.op
     if 0 in out:
         if not (isinstance(op, Elemwise | DimShuffle) or _keeps_shape(node, inputs)):
             raise Ragged
         return np.full((*out, 1), -1)
-    first = inputs[0]
-    rest = [x for x in inputs[1:] if x is not None]
+    first, rest = inputs[0], [x for x in inputs[1:] if x is not None]
     if isinstance(op, _PASSES):
         return first
     if isinstance(op, Elemwise) or (isinstance(op, basic.Alloc) and not rest):
@@ -99,22 +99,24 @@ def merged(footprints: list[Array]) -> Array:
 
 
 def _keeps_shape(node: Apply, inputs: list[Array | None]) -> bool:
+    """Whether the output has one shape, whatever the states."""
     if isinstance(node.op, _KEEP_SHAPE):
         return True
-    if all(None not in getattr(x.type, "shape", [None]) for x in node.outputs):
+    if all(isinstance(x.type, HasShape) and None not in x.type.shape for x in node.outputs):
         return True
     changing = [x for x, used in zip(node.inputs, inputs, strict=True) if used is not None]
-    dtypes = [getattr(x.type, "dtype", "") for x in changing]
     if isinstance(node.op, TAKES):  # so long as no mask, and no end of a slice, changes
-        slices = [x for x in getattr(node.op, "idx_list", ()) if isinstance(x, slice)]
-        indices = dtypes[inputs[0] is not None :]
-        return all(x == slice(None) for x in slices) and all("int" in x for x in indices)
+        whole_axes = all(x == slice(None) for x in slices(node.op))
+        return whole_axes and all(is_of(x, np.integer) for x in changing[inputs[0] is not None :])
     counts_values = isinstance(node.op, basic.ARange | basic.Nonzero | extra_ops.Unique)
-    return not counts_values and all(x.startswith("float") for x in dtypes)
+    return not counts_values and all(is_of(x, np.floating) for x in changing)
 
 
 def colour(groups: list[list[int]]) -> dict[int, int]:
-    """A number for each element, which differs from that of every other in any of its groups."""
+    """A number for each element, which differs from that of every other in any of its groups.
+
+    NetworkX's greedy colouring gives the same, in up to twice the time and after a slow import.
+    """
     neighbours: dict[int, set[int]] = {}
     for group in groups:
         for element in group:
@@ -126,10 +128,9 @@ def colour(groups: list[list[int]]) -> dict[int, int]:
     return colours
 
 
-def _joined(node: Any, inputs: list[Any], values: Mapping[Any, Any]) -> Array:
-    pieces, axis = list(zip(node.inputs, inputs, strict=True)), getattr(node.op, "axis", 0)
-    if isinstance(node.op, basic.Join) and not hasattr(node.op, "axis"):  # it is the first input
-        axis = int(values[pieces.pop(0)[0]])
+def _joined(node: Apply, inputs: list[Array], values: Values) -> Array:
+    axis, sources = joined_axis(node, values)
+    pieces = list(zip(sources, inputs[-len(sources) :], strict=True))
     width = max(x.shape[-1] for _, x in pieces if x is not None)
     padded = [np.full((*(np.shape(values[source]) or (1,)), width), -1) for source, _ in pieces]
     for target, (_, x) in zip(padded, pieces, strict=True):
@@ -138,13 +139,14 @@ def _joined(node: Any, inputs: list[Any], values: Mapping[Any, Any]) -> Array:
     return np.concatenate(padded, axis=axis % node.outputs[0].ndim)
 
 
-def _moved(node: Any, values: Mapping[Any, Any], source: Array) -> Array:
+def _moved(node: Apply, values: Values, source: Array) -> Array:
+    """The footprint, rearranged as the operation rearranges its first input."""
     others = [values[x] for x in node.inputs[1:]]
     columns = [perform(node, [source[..., k], *others])[0] for k in range(source.shape[-1])]
     return np.stack(columns, axis=-1)
 
 
-def _merge(source: Array, axes: Any) -> Array:
+def _merge(source: Array, axes: Iterable[int]) -> Array:
     """The union along some axes, which are kept with length 1."""
     axes = [int(axis) % (source.ndim - 1) for axis in axes]
     kept = [1 if axis in axes else n for axis, n in enumerate(source.shape[:-1])]
@@ -153,7 +155,7 @@ def _merge(source: Array, axes: Any) -> Array:
     return _distinct(np.moveaxis(source, axes, range(-len(axes), 0)).reshape(*kept, -1))
 
 
-def _union(parts: list[Array], out: Any) -> Array:
+def _union(parts: list[Array], out: tuple[int, ...]) -> Array:
     return _distinct(np.concatenate([np.broadcast_to(x, (*out, x.shape[-1])) for x in parts], -1))
 
 

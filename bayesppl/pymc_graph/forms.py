@@ -2,17 +2,16 @@
 
 from collections.abc import Collection
 from enum import IntEnum
-from typing import Any
 
 from pytensor import scalar
+from pytensor.graph import Variable
 from pytensor.tensor import basic, math
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.shape import Reshape
 
-from bayesppl.pymc_graph.dependence import TAKES
-from bayesppl.pymc_graph.reader import Reader, scalar_op, unwrap
+from bayesppl.pymc_graph.reader import TAKES, Reader, scalar_op, unwrap
 
 
 class Form(IntEnum):
@@ -25,7 +24,8 @@ class Form(IntEnum):
     OTHER = 4
 
 
-def form(reader: Reader, expression: Any, variables: Collection[Any]) -> Form:
+def form(reader: Reader, expression: Variable, variables: Collection[Variable]) -> Form:
+    """The narrowest form that the expression is sure to have, as a function of the variables."""
     expression = unwrap(expression)
     if expression in variables:
         return Form.PICKED

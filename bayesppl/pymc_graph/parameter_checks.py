@@ -4,7 +4,7 @@ PyMC makes a whole vector's log probability -inf when one element's parameters a
 total is the same if that element alone is -inf, and only then can each element have its own table.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
@@ -15,11 +15,10 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import MakeVector
 from pytensor.tensor.math import All
 
-from bayesppl.core.inputs import Array
-from bayesppl.pymc_graph.reader import unwrap
+from bayesppl.pymc_graph.reader import Values, unwrap
 
 
-def checked_by_element(logp: Variable, values: Mapping[Variable, Array]) -> Variable:
+def checked_by_element(logp: Variable, values: Values) -> Variable:
     """`values` has a value for every step of the expression, which gives its shape."""
     new: dict[Variable, Variable] = {}
     for node in toposort([logp]):
@@ -52,9 +51,7 @@ def _aligned(condition: Variable, shape: tuple[int, ...], target: tuple[int, ...
     condition = pt.as_tensor(condition).astype(bool)
     if len(shape) > len(target):
         condition = condition.all(axis=tuple(range(len(target), len(shape))))
-    axes = zip(
-        shape[: condition.ndim][::-1], target[::-1], condition.broadcastable[::-1], strict=False
-    )
-    return (
-        condition if all(own == wanted or free for own, wanted, free in axes) else condition.all()
-    )
+    lengths = shape[: condition.ndim][::-1]
+    axes = zip(lengths, target[::-1], condition.broadcastable[::-1], strict=False)
+    fits = all(length == wanted or broadcasts for length, wanted, broadcasts in axes)
+    return condition if fits else condition.all()

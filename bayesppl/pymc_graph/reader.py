@@ -1,21 +1,27 @@
 """Reading a PyMC model's graph without compiling it, which would cost far more than using it."""
 
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.distribution import support_point
+from pymc.distributions.custom import CustomDistRV
+from pymc.distributions.distribution import DistributionMeta, support_point
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.transforms import Transform
 from pymc.logprob.utils import CheckParameterValue
 from pymc.pytensorf import constant_fold
 from pytensor.compile import SharedVariable
 from pytensor.compile.ops import ViewOp
-from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.op import Op
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.type import HasDataType
 from pytensor.scalar import Add, Cast, Clip, Identity, Log1mexp, Mul, Second, Softplus
-from pytensor.tensor.basic import ScalarFromTensor, TensorFromScalar
+from pytensor.tensor import subtensor
+from pytensor.tensor.basic import Join, ScalarFromTensor, TensorFromScalar
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
@@ -25,12 +31,14 @@ from pytensor.tensor.type import TensorType
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, Coords
 
+Values = Mapping[Variable, Array]
+
 
 class Unreadable(BayesPPLError):
     """The graph holds something that this reader does not know how to treat rightly."""
 
 
-def evaluate(variable: Any, known: dict[Any, Any]) -> Any:
+def evaluate(variable: Variable, known: dict[Variable, Array]) -> Array:
     """The value of an expression, given those in `known`. What is computed is added there."""
     waiting = [variable]
     while waiting:
@@ -49,14 +57,13 @@ def evaluate(variable: Any, known: dict[Any, Any]) -> Any:
         elif missing := [x for x in node.inputs if x not in known]:
             waiting += missing
         else:
-            known.update(
-                zip(node.outputs, perform(node, [known[x] for x in node.inputs]), strict=True)
-            )
+            results = perform(node, [known[x] for x in node.inputs])
+            known.update(zip(node.outputs, results, strict=True))
     return known[variable]
 
 
 # PyTensor would loop over these in Python, an element at a time.
-_QUICK: dict[type, Any] = {
+_QUICK: dict[type, Callable[..., Array]] = {
     Add: lambda first, *rest: reduce(np.add, rest, first + 0 if first.dtype == bool else first),
     Mul: lambda *factors: reduce(np.multiply, factors),
     Cast: lambda x: x,
@@ -68,13 +75,14 @@ _QUICK: dict[type, Any] = {
 }
 
 
-def perform(node: Any, inputs: list[Any]) -> list[Any]:
+def perform(node: Apply, inputs: list[Array]) -> list[Array]:
+    """The outputs of one operation, by NumPy."""
     if isinstance(node.op, CheckParameterValue):  # PyMC makes this a log probability of -inf
         return [np.where(all(inputs[1:]), inputs[0], -np.inf)]
     if isinstance(node.op, Elemwise) and node.outputs[0].dtype.startswith("float"):
         # NumPy would take the log of an 8-bit constant, such as a sigma of 2, in 16-bit floats.
         inputs = [np.asarray(x, dtype=float) for x in inputs]
-    outputs: list[list[Any]] = [[None] for _ in node.outputs]
+    outputs: list[list[Array]] = [[None] for _ in node.outputs]
     try:
         with np.errstate(all="ignore"):
             if quick := _QUICK.get(type(scalar_op(node.outputs[0]))):
@@ -88,25 +96,43 @@ def perform(node: Any, inputs: list[Any]) -> list[Any]:
     return [output[0] for output in outputs]
 
 
-def prior_draws(rv: Any, count: int, seed: int = 0) -> Array | None:
+def downstream(
+    outputs: Iterable[Variable], inputs: Iterable[Variable]
+) -> tuple[list[Apply], set[Variable]]:
+    """The operations from `inputs` to `outputs`, in order; and all that varies with `inputs`."""
+    nodes, varying = [], set(inputs)
+    for node in toposort(outputs):
+        if not varying.isdisjoint(node.inputs):
+            nodes.append(node)
+            varying.update(node.outputs)
+    return nodes, varying
+
+
+def prior_draws(rv: Variable, count: int, seed: int = 0) -> Array | None:
     """None where PyMC cannot make them, as below a flat prior."""
     try:
         with np.errstate(all="ignore"):
             return pm.draw(rv, count, random_seed=seed, mode="FAST_COMPILE")
-    except Exception:  # likewise
+    except Exception:  # a distribution may be the user's own, and raise anything
         return None
 
 
-def is_random(op: Any) -> bool:
+def is_random(op: Op) -> bool:
     return isinstance(op, RandomVariable | pm.SymbolicRandomVariable)
 
 
-def scalar_op(variable: Any) -> Any:
+def is_of(variable: Variable, kind: type) -> bool:
+    """Whether it holds numbers of a kind such as `np.floating`. A slice holds none."""
+    return isinstance(variable.type, HasDataType) and np.issubdtype(variable.type.dtype, kind)
+
+
+def scalar_op(variable: Variable) -> Op | None:
+    """What is done to each element, if the variable comes of an elementwise operation."""
     op = variable.owner and variable.owner.op
     return op.scalar_op if isinstance(op, Elemwise) else None
 
 
-def unwrap(variable: Any, padding: bool = False) -> Any:
+def unwrap(variable: Variable, padding: bool = False) -> Variable:
     """Past what changes no value: names, widening casts and, with `padding`, new leading axes."""
     while node := variable.owner:
         op, inner = node.op, node.inputs[0]
@@ -121,36 +147,71 @@ def unwrap(variable: Any, padding: bool = False) -> Any:
     return variable
 
 
-def family(rv: Any) -> Any:
-    """The PyMC class that a variable is exactly of, never one that it wraps; or None."""
-    return _FAMILIES.get(type(rv.owner and rv.owner.op))
-
-
-_FAMILIES = {
+# Each of PyMC's distributions that has an operation of its own, by that operation's type.
+FAMILIES = {
     distribution.rv_type: distribution
-    for distribution in (
-        *(pm.Bernoulli, pm.Binomial, pm.Categorical, pm.DiscreteUniform, pm.Multinomial),
-        *(pm.Poisson, pm.Beta, pm.Dirichlet, pm.Exponential, pm.Gamma, pm.InverseGamma),
-        *(pm.Normal, pm.Uniform, pm.Flat),
-    )
+    for distribution in (getattr(pm.distributions, name) for name in pm.distributions.__all__)
+    if isinstance(distribution, DistributionMeta) and distribution.rv_type
 }
 
 
-def parameters(rv: Any) -> list[Any]:
+def family(rv: Variable) -> type | None:
+    """The PyMC class that a variable is exactly of, never one that it wraps."""
+    return FAMILIES.get(type(rv.owner and rv.owner.op))
+
+
+def parameters(rv: Variable) -> list[Variable]:
+    """A distribution's parameters, as its operation holds them."""
     return list(rv.owner.op.dist_params(rv.owner))
 
 
-class Reader:
-    """A model, with its data as they are now: later changes to them do not reach it."""
+# What PyMC keeps private, and what differs between PyTensor 2 and 3.
 
-    def __init__(self, model: Any) -> None:
+
+def _indexing(*names: str) -> tuple[type[Op], ...]:
+    return tuple(filter(None, map(vars(subtensor).get, names)))
+
+
+TAKES = _indexing("Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1")
+PUTS = _indexing("IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
+
+
+def slices(op: Op) -> list[slice]:
+    """The slices among the indices of one of `TAKES`."""
+    return [index for index in getattr(op, "idx_list", ()) if isinstance(index, slice)]
+
+
+def joined_axis(node: Apply, values: Values) -> tuple[int, list[Variable]]:
+    """The axis and the pieces of a Join or a MakeVector."""
+    if isinstance(node.op, Join) and not hasattr(node.op, "axis"):
+        return int(values[node.inputs[0]]), node.inputs[1:]
+    return getattr(node.op, "axis", 0), node.inputs
+
+
+def default_transform(rv: Variable) -> Transform | None:
+    return _default_transform(rv.owner.op, rv)
+
+
+def custom_random(rv: Variable) -> Callable[..., Array] | None:
+    """The function that a `pm.CustomDist` was given as `random`."""
+    op = rv.owner and rv.owner.op
+    return type(op)._random_fn if isinstance(op, CustomDistRV) else None  # noqa: SLF001
+
+
+class Reader:
+    """A model, with its data as they are now: later changes to them do not reach it.
+
+    A *term* is anything with a log probability: a free or observed variable, or a potential.
+    """
+
+    def __init__(self, model: pm.Model) -> None:
         if strange := [rv.name for rv in model.basic_RVs if not isinstance(rv.type, TensorType)]:
             raise Unreadable(f"{strange[0]} comes from pymc.dims, whose graphs cannot be read yet")
         self.model = model
-        self.free = set(model.free_RVs)
-        self.random = {*model.basic_RVs}
+        self.free, self.random = set(model.free_RVs), set(model.basic_RVs)
+        self.terms = [*model.basic_RVs, *model.potentials]
         observed = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        outputs = [*self.random, *model.potentials, *model.deterministics, *observed.values()]
+        outputs = [*self.terms, *model.deterministics, *observed.values()]
         # A constant may share its memory with the user's own array.
         self.data = {
             x: np.array(x.data if isinstance(x, Constant) else x.get_value(borrow=True))
@@ -164,15 +225,15 @@ class Reader:
                 self._known[rv] = np.asarray(evaluate(value, self._known))
             except Unreadable as error:
                 raise Unreadable(f"what is observed for {rv.name} is not fixed: {error}") from None
-        self._inputs: dict[Any, set[Any]] = {}
-        self._shapes: dict[Any, tuple[int, ...]] = {}
+        self._inputs: dict[Variable, set[Variable]] = {}
+        self._shapes: dict[Variable, tuple[int, ...]] = {}
 
-    def _free_inputs(self, variable: Any) -> set[Any]:
+    def _free_inputs(self, variable: Variable) -> set[Variable]:
         if variable not in self._inputs:
             self._inputs[variable] = self.free & {*ancestors([variable], blockers=self.random)}
         return self._inputs[variable]
 
-    def constant(self, variable: Any) -> Array:
+    def constant(self, variable: Variable) -> Array:
         """The value of an expression of data alone."""
         if isinstance(variable, Constant):
             return np.asarray(self.data.get(variable, variable.data))
@@ -183,31 +244,29 @@ class Reader:
             raise Unreadable(f"it depends on {min(rv.name for rv in used)}")
         return np.asarray(self.value(variable, {}))
 
-    def value(self, variable: Any, given: Mapping[Any, Any]) -> Any:
+    def value(self, variable: Variable, given: Values) -> Array:
         """The value of an expression. Free variables that are not `given` are set to 0."""
         inputs = self._free_inputs(variable)
-        blanks = {rv: np.zeros(self.shape(rv), dtype=rv.dtype) for rv in inputs - given.keys()}
-        return evaluate(variable, {**self._known, **blanks, **given})
+        zeros = {rv: np.zeros(self.shape(rv), dtype=rv.dtype) for rv in inputs - given.keys()}
+        return evaluate(variable, {**self._known, **zeros, **given})
 
-    def uses(self, expressions: Collection[Any]) -> set[Any]:
+    def uses(self, expressions: Collection[Variable]) -> set[Variable]:
         """The free variables on whose values the expressions depend directly."""
         return self._reached(expressions) & self.free
 
-    def used_by(self, term: Any) -> set[Any]:
-        """The free variables in the log probability of a variable or a potential."""
+    def used_by(self, term: Variable) -> set[Variable]:
+        """The free variables in a term's log probability."""
         if term not in self.random:
             return self.uses([term])
         # The seen and the missing part of a multivariate variable come from one node.
         return self.uses(term.owner.inputs) | {*term.owner.outputs} & self.free
 
-    def observed_in(self, terms: Collection[Any]) -> set[Any]:
-        """The observed variables that these variables or potentials depend on directly."""
-        return (
-            self._reached([x for term in terms if term.owner for x in term.owner.inputs])
-            - self.free
-        )
+    def observed_in(self, terms: Collection[Variable]) -> set[Variable]:
+        """The observed variables that these terms depend on directly."""
+        inputs = [x for term in terms if term.owner for x in term.owner.inputs]
+        return self._reached(inputs) - self.free
 
-    def _reached(self, expressions: Collection[Any]) -> set[Any]:
+    def _reached(self, expressions: Collection[Variable]) -> set[Variable]:
         seen, waiting = set(), list(expressions)
         while waiting:
             if (variable := waiting.pop()) not in seen:
@@ -217,7 +276,8 @@ class Reader:
                     waiting += node.inputs
         return seen & self.random
 
-    def shape(self, rv: Any) -> tuple[int, ...]:
+    def shape(self, rv: Variable) -> tuple[int, ...]:
+        """A free variable's shape, with the present data."""
         if None not in rv.type.shape:
             return rv.type.shape
         if rv not in self._shapes:
@@ -228,13 +288,16 @@ class Reader:
                 self._shapes[rv] = tuple(int(self.value(pt.as_tensor(n), {})) for n in lengths)
         return self._shapes[rv]
 
-    def coords(self, variable: Any) -> Coords:
+    def size(self, rv: Variable) -> int:
+        return math.prod(self.shape(rv))
+
+    def coords(self, variable: Variable) -> Coords:
         """A variable's labels, if every axis has them."""
         dims = self.model.named_vars_to_dims.get(variable.name) or ()
-        found = {dim: x for dim in dims if (x := self._labels.get(dim)) is not None}
-        if len(found) != variable.ndim:
+        axes = {dim: x for dim in dims if (x := self._labels.get(dim)) is not None}
+        if len(axes) != variable.ndim:
             return {}
         return {
             dim: tuple(x.item() if isinstance(x, np.number | np.str_) else x for x in labels)
-            for dim, labels in found.items()
+            for dim, labels in axes.items()
         }

@@ -1,7 +1,6 @@
 """Log probabilities in the form that PyMC compiles, where log(1 - sigmoid(50)) is -50."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pytensor
@@ -11,13 +10,14 @@ from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import ancestors
 from pytensor.scalar import Exp, Sigmoid
+from pytensor.tensor.special import LogSoftmax, Softmax
 from pytensor.tensor.type import TensorType
 
 from bayesppl.pymc_graph.reader import Unreadable, is_random, perform, scalar_op
 
 
 @node_rewriter(None)
-def _fold(_: Any, node: Apply) -> list[Any] | None:
+def _fold(_: object, node: Apply) -> list[Variable] | None:
     """PyTensor's own folding would compile C code, or else work in 16-bit floats."""
     if is_random(node.op) or not all(isinstance(x, Constant) for x in node.inputs):
         return None
@@ -51,7 +51,7 @@ def lenient(logps: Sequence[Variable]) -> list[Variable]:
 
 def _is_exponential(variable: Variable) -> bool:
     op = variable.owner and variable.owner.op
-    return isinstance(scalar_op(variable), Exp | Sigmoid) or "Softmax" in type(op).__name__
+    return isinstance(scalar_op(variable), Exp | Sigmoid) or isinstance(op, Softmax | LogSoftmax)
 
 
 def _rewritten(logp: Variable, include: tuple[str, ...]) -> Variable:

@@ -302,6 +302,36 @@ def test_impossible_observations_that_no_variable_bears_on():
         bp.exact(model)
 
 
+@pytest.mark.parametrize(
+    "observe",
+    [
+        lambda: pm.Binomial("y", 10, pm.Beta("p", 1, 1), observed=15),
+        lambda: pm.Poisson("y", pm.Gamma("p", 1, 1), observed=-3),
+        lambda: pm.Categorical("y", pm.Dirichlet("p", [1, 1]), observed=[0, 2]),
+        lambda: pm.Categorical("y", pm.Dirichlet("p", [1, 1]), observed=[0, -1]),
+    ],
+)
+def test_observations_outside_the_support_of_a_conjugate_likelihood(observe):
+    with pm.Model() as model:
+        observe()
+    with pytest.raises(bp.ImpossibleEvidence, match="bear on p"):
+        bp.exact(model)
+
+
+def test_our_summary_of_normal_data_is_not_known_by_its_name():
+    ours = bp.exact(bp.NormalInverseGamma(Y, prior=(0, 1, 2, 3)).to_pymc())
+    assert ours.method == "closed form" and ours["mean"].mean() == pytest.approx(Y.sum() / 6)
+
+    def logp(y, mean, variance):
+        return -((y - mean) ** 2 / variance + pt.log(variance)) / 2
+
+    with pm.Model() as model:
+        variance = pm.InverseGamma("variance", 2, 3)
+        mean = pm.Normal("mean", 0, pt.sqrt(variance))
+        pm.CustomDist("y", mean, variance, logp=logp, class_name="NormalSummary", observed=Y)
+    assert bp.exact(model)["mean"].mean() == pytest.approx(Y.sum() / 6, abs=1e-4)
+
+
 def test_a_result_never_changes():
     x = np.arange(5.0)
     with pm.Model() as model:

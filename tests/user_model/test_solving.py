@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import bayesppl as bp
-from bayesppl.families.user_model import conjugacy
+from bayesppl.analytic.conjugacy.beta import BetaUpdate
 from models.bioassay import build as bioassay
 from models.eight_schools import build as eight_schools
 from tests.mcmc.test_gibbs import hand_written, own_logp_by_enumeration
@@ -177,10 +177,7 @@ def test_imputed_data():
 
 
 def test_recognition_is_checked_against_the_logp(monkeypatch):
-    right = conjugacy.BetaUpdate
-    monkeypatch.setattr(
-        conjugacy, "BetaUpdate", lambda name, ab, *rest: right(name, (ab[0] + 1, ab[1]), *rest)
-    )
+    monkeypatch.setitem(BetaUpdate.priors, "Beta", lambda a, b: (a + 1, b))
     with pytest.raises(bp.NoExactPath, match="theta: what was recognised does not match"):
         bp.exact(bp.examples.coin().to_pymc())
 

@@ -1,14 +1,22 @@
 """The Beta prior, for a rate of success."""
 
-from bayesppl.analytic.conjugacy import evidence
-from bayesppl.analytic.conjugacy.evidence import log_evidences
-from bayesppl.analytic.conjugacy.rule import ScalarUpdate
+from typing import ClassVar
+
+from bayesppl.analytic.conjugacy.evidence import log_evidences, pair
+from bayesppl.analytic.conjugacy.rule import Likelihood, ScalarUpdate
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.beta import Beta
 
 
 class BetaUpdate(ScalarUpdate):
-    family = Beta
+    """Beta(a, b) becomes Beta(a + successes, b + failures)."""
+
+    family, title, support = Beta, "Beta", (0, 1)
+    priors: ClassVar = {"Beta": lambda a, b: (a, b), "Uniform": lambda *_: (1, 1)}
+    likelihoods: ClassVar = {
+        "Bernoulli": Likelihood(lambda success, _: (success, 1 - success)),
+        "Binomial": Likelihood(lambda successes, trials, _: (successes, trials - successes)),
+    }
 
     def _log_evidences(self, *inputs: Array) -> Array:
-        return log_evidences(evidence.pair(*inputs[:2]), evidence.pair(*inputs[2:]), self._counted)
+        return log_evidences(pair(*inputs[:2]), pair(*inputs[2:]), self._counted)

@@ -1,17 +1,18 @@
 """The Dirichlet prior, for shares of categories."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from bayesppl.analytic.conjugacy.evidence import log_evidences
+from bayesppl.analytic.conjugacy.rule import Likelihood, Rule
 from bayesppl.core.inputs import Array, Coords, frozen
 from bayesppl.distributions.beta import Beta
 from bayesppl.distributions.parts import Draws, Pairs, Part, total_per_draw
-from bayesppl.distributions.stirling import others
+from bayesppl.distributions.stirling import Numbers, others
 
 
 def draw_dirichlet(alpha: Array, rng: np.random.Generator) -> Array:
@@ -20,18 +21,27 @@ def draw_dirichlet(alpha: Array, rng: np.random.Generator) -> Array:
     return special.softmax(logs, axis=-1)
 
 
-class DirichletUpdate(Part):
-    """Shares along the last axis, independent from row to row."""
+class DirichletUpdate(Rule):
+    """Dirichlet(α) becomes Dirichlet(α + counts), along the last axis and row by row."""
 
-    method = "closed form"
+    method, title, support = "closed form", "Dirichlet", (0, 1)
+    priors: ClassVar = {"Dirichlet": lambda alpha: (alpha,)}
+    likelihoods: ClassVar = {
+        "Categorical": Likelihood(lambda *_: (1,), picks=True),
+        "Multinomial": Likelihood(lambda counts, *_: (counts,)),
+    }
 
     def __init__(
-        self, name: str, prior: Any, counts: Array, coords: Coords, *, counted: bool = False
+        self, name: str, prior: Numbers, counts: Array, coords: Coords, *, counted: bool = False
     ) -> None:
         self.name, self.alpha = name, prior + counts
         self.rest = others(self.alpha)
         self.distributions = {name: Beta.unchecked(self.alpha, self.rest, coords=coords)}
         self._inputs = frozen(prior), frozen(counts), counted
+
+    @classmethod
+    def of(cls, name: str, prior: Sequence[Numbers], data: Array, coords: Coords) -> Part:
+        return cls(name, prior[0], data[0], coords)
 
     @cached_property
     def log_evidence(self) -> float:  # type: ignore[override]

@@ -4,7 +4,7 @@ Each is the likelihood at the posterior mean, times the prior's density there ov
 Neither factor is large unless the answer is, so any count and any prior keep their digits.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,22 +42,28 @@ def log_multinomial(counts: Array) -> Array:
     return _arrangements(counts) - _weighted(counts, _log_shares(counts))
 
 
-def _at_mean(prior: Array, counts: Array) -> tuple[Array, Array, Array]:
-    """The log of prior over posterior at the mean; the counts expected there; and their gaps."""
+class _AtMean(NamedTuple):
+    """What holds at the posterior mean."""
+
+    log_ratio: Array  # of the prior's density to the posterior's
+    expected: Array  # counts
+    gaps: Array  # the counts less those expected, with all their digits
+
+
+def _at_mean(prior: Array, counts: Array) -> _AtMean:
     strength, total = prior.sum(axis=-1, keepdims=True), counts.sum(axis=-1, keepdims=True)
-    shares = (prior + counts) / (strength + total)
-    gaps = counts * (others(prior) / (strength + total)) - others(counts) * (
-        prior / (strength + total)
-    )
+    after = strength + total
+    shares = (prior + counts) / after
+    gaps = counts * (others(prior) / after) - others(counts) * (prior / after)
     each = gamma_remainder(prior + counts) - gamma_remainder(prior)
     each -= deviance(prior, strength * shares, -gaps)
-    whole = gamma_remainder(strength + total) - gamma_remainder(strength)
-    return each.sum(axis=-1) - whole[..., 0], total * shares, gaps
+    whole = gamma_remainder(after) - gamma_remainder(strength)
+    return _AtMean(each.sum(axis=-1) - whole[..., 0], total * shares, gaps)
 
 
 def log_dirichlet_categorical(prior: Array, counts: Array) -> Array:
     """Of observations in one given order. The categories are on the last axis of both."""
-    return _at_mean(prior, counts)[0] + _weighted(counts, _log_shares(prior + counts))
+    return _at_mean(prior, counts).log_ratio + _weighted(counts, _log_shares(prior + counts))
 
 
 def log_dirichlet_multinomial(prior: Array, counts: Array) -> Array:
@@ -72,17 +78,15 @@ def log_bayes_factor(prior: Array, counts: Array, value: float) -> Array:
     total = after.sum(axis=-1, keepdims=True)
     excess = sum(x[..., :1] * null[1] - x[..., 1:] * null[0] for x in (prior, counts))
     logs = log_ratio(after / total, null, excess / total * [1, -1])
-    return _at_mean(prior, counts)[0] + _weighted(counts, logs)
+    return _at_mean(prior, counts).log_ratio + _weighted(counts, logs)
 
 
-def _at_mean_rate(
-    a: Numbers, rate: Numbers, events: Numbers, exposure: Numbers
-) -> tuple[Array, Array, Array]:
+def _at_mean_rate(a: Numbers, rate: Numbers, events: Numbers, exposure: Numbers) -> _AtMean:
     """As `_at_mean`, for a Gamma prior."""
     before, added = rate / (rate + exposure), exposure / (rate + exposure)
     gap = events * before - a * added
     ratio = gamma_remainder(a + events) - gamma_remainder(a)
-    return ratio - deviance(a, (a + events) * before, -gap), (a + events) * added, gap
+    return _AtMean(ratio - deviance(a, (a + events) * before, -gap), (a + events) * added, gap)
 
 
 def log_gamma_mean(a: Numbers, rate: Numbers, events: Numbers, exposure: Numbers) -> Array:
@@ -97,10 +101,12 @@ def log_gamma_poisson(a: Numbers, rate: Numbers, events: Numbers, exposure: Numb
     return ratio - deviance(events, expected, gap) - factorial_remainder(events)
 
 
-def log_choose(total: Any, chosen: Any) -> Any:
+def log_choose(total: Numbers, chosen: Numbers) -> Array:
+    """The log of the binomial coefficient."""
     return log_multinomial(pair(chosen, total - chosen))
 
 
 def log_evidences(prior: Array, counts: Array, counted: bool) -> Array:
-    found = log_dirichlet_multinomial if counted else log_dirichlet_categorical
-    return found(*np.broadcast_arrays(prior, counts))
+    """Under a Dirichlet prior: of the counts if `counted`, or else of the rows in order."""
+    log_probability = log_dirichlet_multinomial if counted else log_dirichlet_categorical
+    return log_probability(*np.broadcast_arrays(prior, counts))

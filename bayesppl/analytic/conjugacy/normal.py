@@ -1,13 +1,14 @@
 """The Normal-Inverse-Gamma prior, for Normal data of unknown mean and variance."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from bayesppl.analytic.conjugacy import evidence
 from bayesppl.core.inputs import Array, Coords
+from bayesppl.distributions.base import Continuous
 from bayesppl.distributions.gamma import InverseGamma
 from bayesppl.distributions.normal import Normal, StudentT
 from bayesppl.distributions.parts import Draws, Pairs, Part, total_per_draw
@@ -17,29 +18,31 @@ from bayesppl.distributions.stirling import log_ratio
 class Moments(NamedTuple):
     """Sufficient statistics of Normal data. Centred, so that a large offset costs no digits."""
 
-    rows: Any
-    mean: Any
-    squares: Any  # the sum of squared distances from the mean
+    rows: Array
+    mean: Array
+    squares: Array  # the sum of squared distances from the mean
 
     def merge(self, other: "Moments") -> "Moments":
+        """The statistics of both sets of rows together."""
         rows = self.rows + other.rows
-        own, share = (x.rows / np.where(rows > 0, rows, 1) for x in (self, other))
+        kept, share = (x.rows / np.where(rows > 0, rows, 1) for x in (self, other))
         gap = other.mean - self.mean
-        squares = self.squares + other.squares + gap**2 * own * other.rows
+        squares = self.squares + other.squares + gap**2 * kept * other.rows
         # From the weightier mean, so that a distant one of little weight costs no digits.
-        mean = np.where(share > 0.5, other.mean - own * gap, self.mean + share * gap)
+        mean = np.where(share > 0.5, other.mean - kept * gap, self.mean + share * gap)
         return Moments(rows, mean, squares)
 
 
 class NormalPrior(NamedTuple):
     """variance ~ InverseGamma(shape, scale), and mean ~ Normal(mean, variance / strength)."""
 
-    mean: Any
-    strength: Any
-    shape: Any
-    scale: Any
+    mean: Array
+    strength: Array
+    shape: Array
+    scale: Array
 
     def update(self, data: Moments) -> "NormalPrior":
+        """The posterior. The prior counts as `strength` rows, with squares of twice `scale`."""
         merged = Moments(self.strength, self.mean, 2 * self.scale).merge(data)
         return NormalPrior(merged.mean, merged.rows, self.shape + data.rows / 2, merged.squares / 2)
 
@@ -50,9 +53,10 @@ class NormalPrior(NamedTuple):
 
 
 class NormalUpdate(Part):
-    """The mean and the variance of Normal data."""
+    """The mean and the variance of Normal data, under the two `names`."""
 
     method = "closed form"
+    distributions: dict[str, Continuous]
 
     def __init__(
         self, names: tuple[str, str], prior: NormalPrior, data: Moments, coords: Coords
@@ -79,9 +83,8 @@ class NormalUpdate(Part):
     def log_density(self, draws: Draws) -> Array:
         mean, variance = (draws[name] for name in self.names)
         given = Normal.unchecked(self.after.mean, np.sqrt(variance / self.after.strength))
-        return total_per_draw(
-            self.distributions[self.names[1]].logpdf(variance) + given.logpdf(mean)
-        )
+        marginal = self.distributions[self.names[1]]
+        return total_per_draw(marginal.logpdf(variance) + given.logpdf(mean))
 
     def dependence(self) -> Iterator[Pairs]:
         centre, strength = self.after.mean.ravel(), self.after.strength.ravel()

@@ -16,9 +16,11 @@ MOST_CLIMBS = 40
 
 
 class Peak(NamedTuple):
+    """A local top, with the Normal that fits it."""
+
     centre: Array
     basis: Array  # its columns are one standard deviation long
-    height: float
+    height: float  # the log density at the centre
 
     @property
     def log_mass(self) -> float:
@@ -30,14 +32,18 @@ class Peak(NamedTuple):
 
 
 def climb(logp: LogDensity, start: Array, known: Sequence[Peak]) -> tuple[Peak, bool]:
-    """Newton's method, in a basis fitted to the curvature as it goes. Says if it found a top."""
+    """Newton's method, in a basis fitted to the curvature as it goes. Says if it found a top.
+
+    Unlike SciPy's optimisers it asks for points in batches, and its differences follow each
+    direction's own scale, so that sds of 1e3 and 1e-5 can stand side by side.
+    """
     d = len(start)
     x, basis, unit, pairs = start, np.eye(d), np.eye(d), list(combinations(range(d), 2))
     arms = PROBE * np.array([*unit, *(unit[i] + unit[j] for i, j in pairs)])
     lengths = np.append(0, 2.0 ** np.arange(-8, 4))
     for _ in range(300):
-        for peak in (peak for peak in known if peak.distances(x[None])[0] < 1):
-            return peak, True
+        if reached := next((peak for peak in known if peak.distances(x[None])[0] < 1), None):
+            return reached, True
         values = logp(x + np.vstack([np.zeros(d), arms, -arms]) @ basis.T)
         if not np.isfinite(values).all():
             basis = basis / 4
@@ -105,11 +111,11 @@ def find_peaks(
     peaks = list(known)
     open_ended = -np.inf  # the highest that a climb got without finding a top
     for start in candidates[chosen[~noisy][:MOST_CLIMBS]]:
-        peak, found = climb(logp, start, peaks)
+        peak, is_top = climb(logp, start, peaks)
         is_new = all(other.distances(peak.centre[None])[0] > 0.25 for other in peaks)
         if is_new and not is_noise(logp, peak.centre[None], peak)[0]:
-            peaks += [peak] * found
-            open_ended = open_ended if found else max(open_ended, peak.height)
+            peaks += [peak] * is_top
+            open_ended = open_ended if is_top else max(open_ended, peak.height)
     if not peaks or open_ended > max(peak.height for peak in peaks) - NEGLIGIBLE:
         raise NoExactPath("the posterior has no smooth peak: it is improper, or its density jumps")
     best = max(peak.log_mass for peak in peaks)

@@ -52,9 +52,11 @@ def search(
 
 @dataclass
 class _Scanner:
+    """Looks for local peaks along lines."""
+
     logp: LogDensity
-    density: int
-    budget: int
+    density: int  # points between two stops, at first
+    budget: int  # further points that are left to spend
     low: Array  # of the range where the prior has any mass to speak of
     high: Array
 

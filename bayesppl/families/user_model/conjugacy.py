@@ -1,236 +1,142 @@
 """Which variables are conjugate once the others are fixed, and their posterior at such values."""
 
-import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
-from pymc.distributions.custom import CustomDistRV
 from pytensor import scalar
+from pytensor.graph import Variable
 
-from bayesppl.analytic.conjugacy.beta import BetaUpdate
-from bayesppl.analytic.conjugacy.dirichlet import DirichletUpdate
-from bayesppl.analytic.conjugacy.gamma import GammaUpdate
-from bayesppl.analytic.conjugacy.normal import Moments, NormalPrior, NormalUpdate
-from bayesppl.analytic.linear_gaussian import LinearGaussian, compressed
+from bayesppl.analytic.conjugacy.registry import RULES
+from bayesppl.analytic.conjugacy.rule import Rule
 from bayesppl.core.inputs import Array
-from bayesppl.core.memory import check_memory
 from bayesppl.distributions.parts import Part
-from bayesppl.distributions.tabulated import Bounds
-from bayesppl.pymc_graph.density import Batched, bounds_of, detached, stand_ins
+from bayesppl.families.user_model.normals import NORMAL_PRIORS, LinearNormals
+from bayesppl.pymc_graph.density import bounds_of, default_bounds
 from bayesppl.pymc_graph.forms import Form, form
-from bayesppl.pymc_graph.reader import Reader, Unreadable, family, parameters, scalar_op, unwrap
-
-MOST_COEFFICIENTS = 2000
-# Each conjugate prior's kind, and the support that its transform must leave it.
-_PRIORS = {
-    **dict.fromkeys((pm.Beta, pm.Uniform), ("beta", Bounds(0, 1))),
-    **dict.fromkeys((pm.Gamma, pm.Exponential), ("gamma", Bounds(0, np.inf))),
-    **dict.fromkeys((pm.Normal, pm.Flat), ("normal", Bounds())),
-    pm.Dirichlet: ("dirichlet", Bounds(0, 1)),
-}
-# Each likelihood's conjugate kind, and the form that its last parameter may have.
-_LIKELIHOODS = {
-    **dict.fromkeys((pm.Binomial, pm.Bernoulli), ("beta", Form.PICKED)),
-    **dict.fromkeys((pm.Poisson, pm.Exponential), ("gamma", Form.SCALED)),
-    **dict.fromkeys((pm.Categorical, pm.Multinomial), ("dirichlet", Form.PICKED)),
-}
+from bayesppl.pymc_graph.reader import Reader, Values, family, parameters, scalar_op, unwrap
 
 
-def _rate(scale: Any) -> Any:
-    """PyMC stores one over the rate, which may be a float32: the rate itself is exact."""
-    scale = unwrap(scale, padding=True)
-    return scale.owner.inputs[0] if isinstance(scalar_op(scale), scalar.Reciprocal) else 1.0 / scale
+class _Fault(NamedTuple):
+    """Variables that a term keeps from being conjugate, and why."""
+
+    variables: set[Variable]
+    reason: str = "uses it in a way that is not conjugate"
 
 
-def _parameters(rv: Any) -> list[Any]:
-    found = parameters(rv)
-    return [*found[:-1], _rate(found[-1])] if family(rv) in (pm.Gamma, pm.Exponential) else found
+def _name(term: Variable) -> str:
+    """The name of its PyMC class, by which the rules know it."""
+    return distribution.__name__ if (distribution := family(term)) else ""
+
+
+def _parameters(rv: Variable) -> list[Variable]:
+    """As the rules take them. PyMC stores one over a rate, perhaps as an inexact float32."""
+    *others, last = parameters(rv)
+    if family(rv) in (pm.Gamma, pm.Exponential):
+        scale = unwrap(last, padding=True)
+        is_inverse = isinstance(scalar_op(scale), scalar.Reciprocal)
+        last = scale.owner.inputs[0] if is_inverse else 1.0 / scale
+    return [*others, last]
 
 
 class Conjugacy:
-    def __init__(self, reader: Reader, variables: Sequence[Any], terms: Sequence[Any]) -> None:
-        self.reader, self.terms = reader, terms
-        self.inputs = {term: _parameters(term) if family(term) else [term] for term in terms}
-        self.uses = {term: reader.used_by(term) for term in terms}
-        self.kinds: dict[Any, str] = {}
-        self.reasons: dict[Any, str] = {}  # why each of the others is not conjugate
+    """Sorts continuous variables by their priors, and by every term that uses them.
+
+    Attributes
+    ----------
+    variables
+        The conjugate ones. Each follows one of `rules`, or else is one of `normals`.
+    reasons
+        Why each of the others is not conjugate.
+    """
+
+    def __init__(self, reader: Reader, variables: list[Variable], terms: list[Variable]) -> None:
+        self.reader, self.uses = reader, {term: reader.used_by(term) for term in terms}
+        named = {name for rule in RULES for name in (*rule.priors, *rule.likelihoods)}
+        self.parameters = {term: _parameters(term) for term in terms if _name(term) in named}
+        self.rules: dict[Variable, type[Rule]] = {}
+        self.reasons: dict[Variable, str] = {}
         for rv in variables:
-            kind, support = _PRIORS.get(family(rv), ("", None))
-            if not kind:
-                self.reasons[rv] = "its prior is not Beta, Gamma, Exponential, Dirichlet or Normal"
-            elif bounds_of(reader, rv) != support or not self._is_standard(rv):
-                self.reasons[rv] = "its bounds or its transform cut its support"
-            else:
-                self.kinds[rv] = kind
-        while fault := next(filter(None, map(self._fault, terms)), None):
-            for rv in fault[0]:
-                del self.kinds[rv]
-                self.reasons[rv] = fault[1]
-        self._residuals: dict[Any, _Residuals] = {}
-        gaussians = sum(math.prod(reader.shape(rv)) for rv in self._of_kind("normal"))
-        if gaussians > MOST_COEFFICIENTS:
-            raise Unreadable(
-                f"it has {gaussians:,} Normal elements; the limit is {MOST_COEFFICIENTS:,}"
-            )
+            self._read_prior(rv)
+        while faulty := next(((x, fault) for x in terms if (fault := self._fault(x))), None):
+            term, fault = faulty
+            for rv in fault.variables:
+                self.rules.pop(rv, None)
+                self.reasons[rv] = f"{term.name} {fault.reason}"
+        self.variables = [rv for rv in variables if rv not in self.reasons]
+        normals = [rv for rv in self.variables if rv not in self.rules]
+        self.normals = LinearNormals(reader, normals, self.uses) if normals else None
 
-    def _is_standard(self, rv: Any) -> bool:
-        if family(rv) is not pm.Uniform:
-            return True
-        return all(
-            np.all(self.reader.constant(x) == end)
-            for x, end in zip(parameters(rv), (0, 1), strict=True)
-        )
+    def _read_prior(self, rv: Variable) -> None:
+        rule = next((rule for rule in RULES if _name(rv) in rule.priors), None)
+        support = rule.support if rule else (-np.inf, np.inf)
+        if not rule and family(rv) not in NORMAL_PRIORS:
+            self.reasons[rv] = f"its prior is not {', '.join(x.title for x in RULES)} or Normal"
+        elif not bounds_of(self.reader, rv) == default_bounds(self.reader, rv) == support:
+            self.reasons[rv] = "its bounds or its transform cut its support"
+        elif rule:
+            self.rules[rv] = rule
 
-    def _of_kind(self, kind: str) -> list[Any]:
-        return [rv for rv, own in self.kinds.items() if own == kind]
-
-    def _fault(self, term: Any) -> tuple[set[Any], str] | None:
-        """The candidates that this term rules out, and why."""
-        reader, kind = self.reader, family(term)
-        if not (used := (self.uses[term] - {term}) & self.kinds.keys()):
+    def _fault(self, term: Variable) -> _Fault | None:
+        used = {rv for rv in self.uses[term] if rv is not term and rv not in self.reasons}
+        if not used:
             return None
-        reason, inputs = f"{term.name} uses it in a way that is not conjugate", self.inputs[term]
-        if kind is pm.Normal and (term in self.kinds or term not in reader.free):
-            others = {rv for rv in used if self.kinds[rv] != "normal"} | reader.uses(
-                inputs[1:]
-            ) & used
-            if others or form(reader, inputs[0], used) > Form.AFFINE:
-                return others or used, reason
-            return None
-        if kind not in _LIKELIHOODS or term in reader.free or len(used) > 1:
-            return used, reason
-        (rv,), (wanted, most) = used, _LIKELIHOODS[kind]
-        if (
-            self.kinds[rv] != wanted
-            or reader.uses(inputs[:-1])
-            or form(reader, inputs[-1], used) > most
-        ):
-            return used, reason
-        if wanted == "dirichlet":
-            picked, length = self._picked(rv, term, {}), reader.shape(rv)[-1]
-            if picked.shape[-1] != length or np.any(
-                picked - picked[..., :1] // length * length != np.arange(length)
-            ):
-                return used, f"{term.name} does not use whole rows of it"
+        reader, normals = self.reader, {rv for rv in used if rv not in self.rules}
+        if normals and family(term) is pm.Normal and term not in self.reasons:
+            mean, sigma = parameters(term)
+            if others := used - (normals - reader.uses([sigma])):
+                return _Fault(others)
+            return _Fault(used) if form(reader, mean, used) > Form.AFFINE else None
+        if normals or term in reader.free or len(used) > 1:
+            return _Fault(used)
+        return self._likelihood_fault(next(iter(used)), term)
+
+    def _likelihood_fault(self, rv: Variable, term: Variable) -> _Fault | None:
+        """Whether an observed term is other than a likelihood that the variable's rule takes."""
+        if not (likelihood := self.rules[rv].likelihoods.get(_name(term))):
+            return _Fault({rv})
+        *others, last = self.parameters[term]
+        widest = Form.SCALED if likelihood.scaled else Form.PICKED
+        if self.reader.uses(others) or form(self.reader, last, {rv}) > widest:
+            return _Fault({rv})
+        if rv.owner.op.ndim_supp:
+            at, length = self._elements(rv, term, {}, 1), self.reader.shape(rv)[-1]
+            starts = at[..., :1] // length * length
+            if at.shape[-1] != length or np.any(at - starts != np.arange(length)):
+                return _Fault({rv}, "does not use whole rows of it")
         return None
 
-    def _picked(self, rv: Any, term: Any, given: Mapping[Any, Any], scale: Any = 1) -> Array:
+    def _elements(self, rv: Variable, term: Variable, given: Values, scale: Array) -> Array:
         """For each element of the term's last parameter, the element of `rv` that it holds."""
-        shape = self.reader.shape(rv)
-        numbered = np.arange(1.0, math.prod(shape) + 1).reshape(shape)
-        found = self.reader.value(self.inputs[term][-1], {**given, rv: numbered})
-        return np.maximum(np.rint(found / np.where(scale, scale, 1)).astype(int) - 1, 0)
+        numbers = np.arange(1.0, self.reader.size(rv) + 1).reshape(self.reader.shape(rv))
+        scaled = self.reader.value(self.parameters[term][-1], {**given, rv: numbers})
+        return np.maximum(np.rint(scaled / np.where(scale, scale, 1)).astype(int) - 1, 0)
 
-    def parts(self, given: Mapping[Any, Any]) -> list[Part]:
+    def parts(self, given: Values) -> list[Part]:
         """The posterior of the conjugate variables, with the others at these values."""
-        parts = [self._counted(rv, given) for rv, kind in self.kinds.items() if kind != "normal"]
-        return [*parts, self._linear(given)] if self._of_kind("normal") else parts
+        parts = [self._updated(rv, given) for rv in self.rules]
+        return [*parts, self.normals.part(given)] if self.normals else parts
 
-    def _counted(self, rv: Any, given: Mapping[Any, Any]) -> Part:
-        reader, shape, kind = self.reader, self.reader.shape(rv), self.kinds[rv]
-        totals = np.zeros((2, math.prod(shape)))
-        for term in (term for term in self.terms if term is not rv and rv in self.uses[term]):
-            seen, inputs, scale = reader.constant(term).astype(float), self.inputs[term], 1
-            if kind == "gamma":
-                scale = reader.value(inputs[-1], {**given, rv: np.ones(shape)})
-                amounts = (seen, scale) if family(term) is pm.Poisson else (1, seen * scale)
-            else:
-                tries = reader.constant(inputs[0]) if family(term) is pm.Binomial else 1
-                amounts = (seen, tries - seen)
-            at = self._picked(rv, term, given, scale)
-            if family(term) is pm.Categorical:
-                at, amounts = at[..., 0] + seen.astype(int), (1, 0)
-            at, *amounts = np.broadcast_arrays(at, *amounts, seen if kind != "dirichlet" else 0)[:3]
-            totals += [np.bincount(at.ravel(), x.ravel(), totals.shape[1]) for x in amounts]
-        prior = [
-            np.broadcast_to(reader.value(x, given), shape).astype(float) for x in self.inputs[rv]
-        ]
-        first, second = totals.reshape(2, *shape)
-        if kind == "dirichlet":
-            return DirichletUpdate(rv.name, prior[0], first, reader.coords(rv))
-        a, b = {pm.Uniform: (1, 1), pm.Exponential: (1, prior[0])}.get(family(rv), prior)
-        update = BetaUpdate if kind == "beta" else GammaUpdate
-        return update(rv.name, (a, b), (first, second), reader.coords(rv))
+    def _updated(self, rv: Variable, given: Values) -> Part:
+        reader, rule, shape = self.reader, self.rules[rv], self.reader.shape(rv)
+        values = (np.broadcast_to(reader.value(x, given), shape) for x in self.parameters[rv])
+        prior = rule.priors[_name(rv)](*(x.astype(float) for x in values))
+        totals = np.zeros((len(prior), reader.size(rv)))
+        for term in (term for term, used in self.uses.items() if rv in used and term is not rv):
+            totals += self._statistics(rv, term, given)
+        # Only impossible data are negative, and the model's own density tells of those.
+        totals = np.maximum(totals, 0).reshape(len(prior), *shape)
+        return rule.of(rv.name, prior, totals, reader.coords(rv))
 
-    def _linear(self, given: Mapping[Any, Any]) -> Part:
-        """Every Normal term says that an affine function of the variables is noise of known sd."""
-        reader, variables, blocks = self.reader, self._of_kind("normal"), []
-        for term in self.terms:
-            if family(term) is pm.Normal and not self.uses[term].isdisjoint(variables):
-                if term not in self._residuals:
-                    self._residuals[term] = _Residuals(reader, term, variables)
-                blocks.append(self._residuals[term].rows(given))
-        shapes = {rv.name: (reader.shape(rv), reader.coords(rv)) for rv in variables}
-        return LinearGaussian(shapes, blocks)
-
-
-class _Residuals:
-    """A Normal term's mean less its value, as an affine function of some variables."""
-
-    STEP = 2.0**40  # long, so that a large constant costs no digits
-
-    def __init__(self, reader: Reader, term: Any, variables: Sequence[Any]) -> None:
-        self.reader, (mean, self.sigma) = reader, parameters(term)
-        self.outer = list(reader.uses([mean]) - {*variables})
-        sizes = [math.prod(reader.shape(rv)) for rv in variables]
-        self.shape = reader.shape(term) if term in reader.free else reader.constant(term).shape
-        # The solver holds a few copies.
-        entries = math.prod(self.shape) * sum(sizes)
-        check_memory(32 * entries, f"the {sum(sizes):,} coefficients of {term.name}")
-        # One point for each element, with that element alone moved; and last the origin.
-        steps = np.split(self.STEP * np.eye(sum(sizes) + 1, sum(sizes)), np.cumsum(sizes), axis=1)
-        self.points = {
-            rv: x.reshape(len(x), *reader.shape(rv))
-            for rv, x in zip(variables, steps, strict=False)
-        }
-        inputs = stand_ins([*variables, *self.outer])
-        self.function = Batched(reader, detached(reader, [mean - term], inputs), inputs)
-
-    def rows(self, given: Mapping[Any, Any]) -> Array:
-        """A row for each element: its coefficients and then its constant, over its sd."""
-        sigma = np.asarray(self.reader.value(self.sigma, given), dtype=float)
-        if sigma.size == 1 and not self.outer:
-            return self._compressed / sigma.item()
-        rows = self._unscaled(given) if self.outer else self._fixed
-        return rows / np.broadcast_to(sigma, self.shape).reshape(-1, 1)
-
-    @cached_property
-    def _fixed(self) -> Array:
-        return self._unscaled({})
-
-    @cached_property
-    def _compressed(self) -> Array:
-        return compressed(self._unscaled({}))
-
-    def _unscaled(self, given: Mapping[Any, Any]) -> Array:
-        count = len(next(iter(self.points.values())))
-        outer = {rv: np.broadcast_to(given[rv], (count, *np.shape(given[rv]))) for rv in self.outer}
-        (found,) = self.function(self.points | outer)
-        found = found.reshape(count, -1)
-        return np.vstack([(found[:-1] - found[-1]) / self.STEP, found[-1]]).T
-
-
-def normal_summary_part(
-    reader: Reader, variables: Sequence[Any], terms: Sequence[Any]
-) -> Part | None:
-    """The Normal-Inverse-Gamma model on summaries, exactly as our own builder writes it."""
-    if [family(rv) for rv in variables] != [pm.InverseGamma, pm.Normal] or len(terms) != 3:
-        return None
-    (variance, mean), observed = variables, terms[2]
-    op = observed.owner.op
-    if not (isinstance(op, CustomDistRV) and op.name.startswith("NormalSummary")):
-        return None
-    if [unwrap(x, padding=True) for x in parameters(observed)[:2]] != [mean, variance]:
-        return None
-    centre, sigma = parameters(mean)
-    strength = reader.value(sigma, {variance: np.ones(reader.shape(variance))}) ** -2.0
-    prior = NormalPrior(
-        reader.constant(centre), strength, *map(reader.constant, parameters(variance))
-    )
-    data = Moments(
-        reader.constant(parameters(observed)[2]), *np.moveaxis(reader.constant(observed), -1, 0)
-    )
-    return NormalUpdate((mean.name, variance.name), prior, data, reader.coords(mean))
+    def _statistics(self, rv: Variable, term: Variable, given: Values) -> list[Array]:
+        """The totals of one term's sufficient statistics, for each element of the variable."""
+        reader, shape = self.reader, self.reader.shape(rv)
+        likelihood = self.rules[rv].likelihoods[_name(term)]
+        observed, (*others, last) = reader.constant(term).astype(float), self.parameters[term]
+        scale = reader.value(last, {**given, rv: np.ones(shape)}) if likelihood.scaled else 1
+        amounts = likelihood.statistics(observed, *map(reader.constant, others), scale)
+        at = self._elements(rv, term, given, scale)
+        if likelihood.picks:  # a position out of range is impossible, likewise
+            at = at[..., 0] + observed.astype(int).clip(0, shape[-1] - 1)
+        at, _, *amounts = np.broadcast_arrays(at, observed, *amounts)
+        return [np.bincount(at.ravel(), x.ravel(), reader.size(rv)) for x in amounts]

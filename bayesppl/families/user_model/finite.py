@@ -1,9 +1,9 @@
 """Finite discrete variables, by variable elimination on their factor graph."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
+from pytensor.graph import Variable
 
 from bayesppl.analytic.elimination.engine import Engine
 from bayesppl.analytic.elimination.questions import Elimination
@@ -18,15 +18,18 @@ from bayesppl.pymc_graph.reader import Reader, Unreadable
 
 
 def discrete_distribution(reader: Reader, latent: Latent, probs: Array) -> Discrete:
+    """A variable's distribution, from probabilities shaped (element, state)."""
     values = tuple(range(latent.lowest, latent.lowest + latent.card))
     probs = np.reshape(probs, (*latent.shape, latent.card))
     return Discrete(values, probs, values, coords=reader.coords(latent.rv))
 
 
 class FinitePart(Part):
+    """The posterior of discrete variables, under terms that use no other free variable."""
+
     method = Elimination.method
 
-    def __init__(self, reader: Reader, variables: Sequence[Any], terms: Sequence[Any]) -> None:
+    def __init__(self, reader: Reader, variables: list[Variable], terms: list[Variable]) -> None:
         self.graph = graph = read_factors(reader, variables, terms)
         self.latents = {latent.rv.name: latent for latent in graph.latents}
         if not graph.cards:
@@ -35,10 +38,8 @@ class FinitePart(Part):
             self.elimination = Elimination(Engine(graph), Evidence(), MEMORY_LIMIT)
             marginals = self.elimination.marginals()
         except ImpossibleEvidence:
-            name = variables[0].name
-            raise ImpossibleEvidence(
-                f"The observations that bear on {name} have probability 0."
-            ) from None
+            message = f"The observations that bear on {variables[0].name} have probability 0."
+            raise ImpossibleEvidence(message) from None
         self.log_evidence = self.elimination.log_evidence
         self.distributions = {
             name: discrete_distribution(reader, x, np.array([marginals[e] for e in x.elements]))

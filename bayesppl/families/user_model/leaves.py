@@ -1,36 +1,39 @@
-"""A variable with nothing observed below it, such as a prediction, changes nothing above it.
+"""Setting aside leaves: variables with nothing observed below them, such as predictions.
 
-That holds only if its density sums to one at every value that its parents can take.
+A leaf changes nothing above it, if its density sums to one at every value of its parents.
 """
-
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import IntervalTransform
 from pymc.logprob.utils import CheckParameterValue
+from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors, toposort
 
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous
 from bayesppl.distributions.parts import Part
 from bayesppl.distributions.tabulated import Bounds
+from bayesppl.families.user_model.normals import Uses
 from bayesppl.pymc_graph.density import Batched, Density, bounds_of, default_bounds
-from bayesppl.pymc_graph.reader import Reader, Unreadable, is_random, prior_draws
+from bayesppl.pymc_graph.reader import (
+    FAMILIES,
+    Reader,
+    Unreadable,
+    default_transform,
+    downstream,
+    is_of,
+    is_random,
+    prior_draws,
+)
 
 POINTS = 1000
-_UNNORMALISED = ("Flat", "HalfFlat", "CAR", "ICAR", "LKJCorr", "Wishart", "Simulator")
-_NORMALISED = {
-    getattr(getattr(pm.distributions, name), "rv_type", None)
-    for name in pm.distributions.__all__
-    if name not in _UNNORMALISED
-}
+_UNNORMALISED = (pm.Flat, pm.HalfFlat, pm.CAR, pm.ICAR, pm.LKJCorr, pm.Wishart, pm.Simulator)
+_NORMALISED = {op for op, distribution in FAMILIES.items() if distribution not in _UNNORMALISED}
 
 
-def is_normalised(reader: Reader, term: Any) -> bool:
+def is_normalised(reader: Reader, term: Variable) -> bool:
     """Whether it is one of PyMC's own proper distributions, made only of such, and left uncut."""
     if term not in reader.model.rvs_to_values:
         return False
@@ -39,7 +42,7 @@ def is_normalised(reader: Reader, term: Any) -> bool:
     ops += [op.base_rv_op for op in ops if isinstance(op, pm.Truncated.rv_type)]
     if not all(type(op) in _NORMALISED for op in ops):
         return False
-    transform, default = reader.model.rvs_to_transforms.get(term), _default_transform(ops[0], term)
+    transform, default = reader.model.rvs_to_transforms.get(term), default_transform(term)
     if transform is None or transform is default:
         return True
     try:
@@ -50,15 +53,16 @@ def is_normalised(reader: Reader, term: Any) -> bool:
         return type(transform) is type(default)
 
 
-def without_leaves(reader: Reader, terms: Sequence[Any], uses: Mapping[Any, set[Any]]) -> list[Any]:
-    needed: set[Any] = set()
+def without_leaves(reader: Reader, terms: list[Variable], uses: Uses) -> list[Variable]:
+    """The terms that are left once every normalised leaf is taken away."""
+    needed: set[Variable] = set()
     for term in reversed(terms):  # children come after their parents
         if term in needed or term not in reader.free or not is_normalised(reader, term):
             needed |= {term, *uses[term]}
     return [term for term in terms if term in needed]
 
 
-def confirm_leaves(reader: Reader, leaves: Sequence[Any], parts: Sequence[Part]) -> None:
+def confirm_leaves(reader: Reader, leaves: list[Variable], parts: list[Part]) -> None:
     """Refuses leaves with parameters that can be invalid, for then they rule out those values."""
     variables = list(reader.uses([x for rv in leaves for x in rv.owner.inputs]) | {*leaves})
     density = Density(reader, variables, leaves)
@@ -76,22 +80,18 @@ def confirm_leaves(reader: Reader, leaves: Sequence[Any], parts: Sequence[Part])
             raise Unreadable(f"the parameters of {leaf.name} are invalid at some of its values")
 
 
-def _conditions(logp: Any, value: Any) -> list[Any]:
+def _conditions(logp: Variable, value: Variable) -> list[Variable]:
     """What PyMC demands of a distribution's parameters; and that none of them is NaN."""
-    conditions, from_value = [], {value}
-    for node in toposort([logp]):
-        if isinstance(node.op, CheckParameterValue):
-            conditions += node.inputs[1:]
-        if not from_value.isdisjoint(node.inputs):
-            from_value.update(node.outputs)
-            floats = [x for x in node.inputs if "float" in getattr(x.type, "dtype", "")]
-            conditions += [~pt.isnan(x) for x in floats if x.owner and x not in from_value]
-    return conditions
+    nodes, varying = downstream([logp], [value])
+    fixed = [x for node in nodes for x in node.inputs if x.owner and x not in varying]
+    checks = [node for node in toposort([logp]) if isinstance(node.op, CheckParameterValue)]
+    demands = [x for node in checks for x in node.inputs[1:]]
+    return demands + [~pt.isnan(x) for x in fixed if is_of(x, np.floating)]
 
 
-def _far_draws(parts: Sequence[Part]) -> dict[str, Array]:
+def _far_draws(parts: list[Part]) -> dict[str, Array]:
     """Exact draws, of which some are moved far into the tails."""
-    rng, found = np.random.default_rng(0), {}
+    rng, draws = np.random.default_rng(0), {}
     for part in parts:
         for name, x in part.draw(POINTS, rng).items():
             dist = part.distributions[name]
@@ -102,5 +102,5 @@ def _far_draws(parts: Sequence[Part]) -> dict[str, Array]:
                 # Short of where floats would round a value onto its bound.
                 ends = [bounds.closed(t.clip(*bounds.resolved))[0] for t in ends]
                 x = np.choose(rng.choice(3, x.shape, p=[0.8, 0.1, 0.1]), [x.clip(*ends), *ends])
-            found[name] = x
-    return found
+            draws[name] = x
+    return draws

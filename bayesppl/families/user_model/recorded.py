@@ -1,22 +1,24 @@
 """Whether a model still holds the data that some draws were made with."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 from pytensor.compile import SharedVariable
+from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 
 from bayesppl.core.inputs import Array
+from bayesppl.core.text import listing
 from bayesppl.distributions.parts import Draws
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Reader
+from bayesppl.verdict.draws import Run
 from bayesppl.verdict.reference import Unknown
 
 POINTS = 16
 
 
-def changed_data(reader: Reader, recorded: Mapping[str, Any]) -> set[Any]:
+def changed_data(reader: Reader, recorded: Mapping[Hashable, Array]) -> set[Variable]:
     """The `pm.Data` variables that differ from the draws' constant and observed data."""
     model, changed = reader.model, set()
     for variable in (*model.data_vars, *model.observed_RVs):
@@ -31,19 +33,26 @@ def changed_data(reader: Reader, recorded: Mapping[str, Any]) -> set[Any]:
     return changed
 
 
-def bearing_on_posterior(reader: Reader, data: set[Any]) -> list[str]:
-    """The names of those of these data that are used by more than Deterministics."""
+def posterior_change(reader: Reader, run: Run, changed: set[Variable]) -> str:
+    """How the model's posterior has changed since these draws were made, if it has."""
     model = reader.model
-    terms = [*model.basic_RVs, *model.potentials, *map(model.rvs_to_values.get, model.observed_RVs)]
-    return sorted(map(str, data & {*ancestors(terms)})) if data else []
+    terms = [*reader.terms, *map(model.rvs_to_values.get, model.observed_RVs)]
+    if changed and (bearing := changed.intersection(ancestors(terms))):
+        return f"The data {listing(sorted(map(str, bearing)))} changed after sampling"
+    # On PyMC 6, extending the draws with predictions overwrites their record of the data.
+    if run.has_predictions and run.logp is not None and model.data_vars:
+        draws = run.flattened(layouts(reader, model.free_RVs))
+        if _density_changed(reader, draws, run.logp):
+            return "By the recorded log probabilities, the data changed or else the draws did"
+    return ""
 
 
-def layouts(reader: Reader, variables: Iterable[Any]) -> dict[str, Unknown]:
+def layouts(reader: Reader, variables: Iterable[Variable]) -> dict[str, Unknown]:
     """The shape and labels in which each variable's draws are wanted."""
     return {rv.name: Unknown(reader.shape(rv), coords=reader.coords(rv)) for rv in variables}
 
 
-def density_changed(reader: Reader, draws: Draws, recorded_logp: Array) -> bool:
+def _density_changed(reader: Reader, draws: Draws, recorded_logp: Array) -> bool:
     """Whether the sampler's log probabilities and the model's differ by more than a constant."""
     model = reader.model
     # With several step methods, the one that records it is not the last to move.
@@ -56,12 +65,12 @@ def density_changed(reader: Reader, draws: Draws, recorded_logp: Array) -> bool:
         for rv in model.free_RVs
         if (transform := model.rvs_to_transforms[rv])
     ]
-    density = Density(reader, model.free_RVs, [*model.basic_RVs, *model.potentials, *jacobians])
+    density = Density(reader, model.free_RVs, [*reader.terms, *jacobians])
     some = slice(None, None, len(recorded_logp) // POINTS + 1)
-    own = density({rv: draws[rv.name][some] for rv in model.free_RVs})
+    logps = density({rv: draws[rv.name][some] for rv in model.free_RVs})
     # Some samplers record the negative. Medians, since a draw that rounds onto a bound has lost
     # its place in the sampler's space.
     with np.errstate(invalid="ignore"):
-        gaps = own - np.outer([1, -1], recorded_logp[some])
+        gaps = logps - np.outer([1, -1], recorded_logp[some])
         spreads = np.median(np.abs(gaps - np.median(gaps, axis=1, keepdims=True)), axis=1)
     return not np.any(spreads < 1e-3)

@@ -1,14 +1,20 @@
 """What the draws of a user's model are checked against."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.transforms import Ordered, ZeroSumTransform
-from pymc.logprob.transforms import IntervalTransform, LogTransform, SimplexTransform
+from pymc.logprob.transforms import (
+    ChainedTransform,
+    IntervalTransform,
+    LogTransform,
+    SimplexTransform,
+    Transform,
+)
+from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 
 from bayesppl.core.inputs import Array
@@ -19,8 +25,8 @@ from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.user_model.integrated import IntegratedPart
 from bayesppl.families.user_model.recorded import layouts
 from bayesppl.families.user_model.solve import solve
-from bayesppl.pymc_graph.density import Batched, Density, detached, stand_ins
-from bayesppl.pymc_graph.reader import Reader, Unreadable
+from bayesppl.pymc_graph.density import Batched, Density
+from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, is_of
 from bayesppl.verdict.reference import EXACT_DRAWS, Reference, Unknown
 
 MOST_DERIVED_ELEMENTS = 5000
@@ -30,23 +36,27 @@ NOTE = f"Deterministics are compared with {EXACT_DRAWS:,} exact draws, noise cou
 
 @dataclass(frozen=True, eq=False)
 class ModelReference(Reference):
-    reader: Reader = field(kw_only=True)
-    changed: Collection[Any] = field(kw_only=True)  # data that the draws were not made with
-    terms: Sequence[Any] = field(kw_only=True)  # those that can show a draw to be impossible
+    """The exact posterior with its Deterministics, and the model's own word on impossible draws."""
+
+    _: KW_ONLY
+    reader: Reader
+    changed: set[Variable]  # data that the draws were not made with
+    terms: list[Variable]  # those that can show a draw to be impossible
     # Kept, since each draw of a variable that is summed out takes a solution of its own.
-    batches: list[Draws] = field(kw_only=True, default_factory=list)
+    batches: list[Draws] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, reader: Reader, changed: Collection[Any] = (), hints: Draws | None = None
-    ) -> "ModelReference":
-        posterior = solve(reader, hints or {})
-        terms = _terms_of(reader, _inexact(posterior))
-        used = set().union(*map(reader.used_by, terms))
+    def of(cls, reader: Reader, changed: set[Variable], draws: Draws) -> Reference:
+        """Solves the model. Variable `draws` show quadrature where else to look."""
+        posterior = solve(reader, draws)
+        # The distributions of these cannot tell every impossible draw.
+        inexact = {*posterior.unsolved}.union(*(x.distributions for x in _integrated(posterior)))
+        uses = {term: reader.used_by(term) for term in reader.terms if inexact}
+        terms = [term for term in uses if any(rv.name in inexact for rv in uses[term])]
+        used = set().union(*(uses[term] for term in terms))
         watched = layouts(reader, [rv for rv in reader.model.free_RVs if rv in used])
-        return cls(
-            posterior, watched=watched, reader=reader, changed=changed, terms=terms
-        )._with_deterministics()
+        reference = cls(posterior, watched=watched, reader=reader, changed=changed, terms=terms)
+        return reference._with_deterministics()
 
     def exact_draws(self) -> Iterator[Draws]:
         if not self.batches:
@@ -71,10 +81,11 @@ class ModelReference(Reference):
         posterior = replace(self.posterior, derived=derived, notes=notes)
         return replace(self, posterior=posterior, skipped=skipped, watched=watched)
 
-    def _stale(self, variable: Any) -> list[str]:
-        return sorted(map(str, {*self.changed} & {*ancestors([variable])}))
+    def _stale(self, variable: Variable) -> list[str]:
+        """The changed data that a Deterministic uses."""
+        return sorted(map(str, self.changed & {*ancestors([variable])}))
 
-    def _distribution_of(self, variable: Any, used: Sequence[Any]) -> Empirical:
+    def _distribution_of(self, variable: Variable, used: list[Variable]) -> Empirical:
         reader = self.reader
         if unsolved := sorted(rv.name for rv in used if rv.name in self.posterior.unsolved):
             raise Unreadable(f"it depends on {listing(unsolved)}")
@@ -82,11 +93,9 @@ class ModelReference(Reference):
             raise Unreadable(f"{listing(stale)} changed after sampling")
         if not 0 < np.size(reader.value(variable, {})) <= MOST_DERIVED_ELEMENTS:
             raise Unreadable(f"it has over {MOST_DERIVED_ELEMENTS:,} elements, or none")
-        inputs = stand_ins(used)
-        function = Batched(reader, detached(reader, [variable], inputs), inputs)
-        values = np.concatenate(
-            [function({rv: batch[rv.name] for rv in used})[0] for batch in self.exact_draws()]
-        )
+        function = Batched.of(reader, variable, used)
+        batches = ({rv: batch[rv.name] for rv in used} for batch in self.exact_draws())
+        values = np.concatenate([function(batch)[0] for batch in batches])
         if not np.isfinite(values).all():
             raise Unreadable("it is not finite at some exact draws")
         return Empirical.of(values.astype(float), reader.coords(variable))
@@ -97,75 +106,63 @@ class ModelReference(Reference):
         return self
 
     def impossible(self, draws: Draws) -> dict[str, str]:
-        found, values = {}, {}
+        reasons, values = {}, {}
         for rv in (rv for rv in self.reader.model.free_RVs if rv.name in draws):
-            x, whole = draws[rv.name], not rv.dtype.startswith("float")
+            x, whole = draws[rv.name], not is_of(rv, np.floating)
             strays = ~np.isfinite(x) | whole & (x != np.round(x))
             if not strays.any():
                 values[rv] = x
             elif rv.name in self.posterior.unsolved:  # the others' distributions tell of it
                 kind = "not whole numbers" if whole else "NaN or infinite"
-                found[rv.name] = f"{strays.sum():,} draws, such as {x[strays][0]}, are {kind}"
+                reasons[rv.name] = f"{strays.sum():,} draws, such as {x[strays][0]}, are {kind}"
         terms = [term for term in self.terms if self.reader.used_by(term) <= values.keys()]
         with suppress(Unreadable):  # then nothing more can be told
-            found |= self._spoilt_deterministics(draws, values)
-            found |= self._ruled_out(terms, values) if terms else {}
-        return found
+            reasons |= self._spoilt_deterministics(draws, values)
+            reasons |= self._ruled_out(terms, values) if terms else {}
+        return reasons
 
-    def _spoilt_deterministics(self, draws: Draws, values: dict[Any, Array]) -> dict[str, str]:
+    def _spoilt_deterministics(self, draws: Draws, values: Values) -> dict[str, str]:
         """Those that have no other check, and are NaN where their variables give a number."""
-        found = {}
+        reasons = {}
         for variable in (self.reader.model[name] for name in self.skipped if name in draws):
             spoilt, used = np.isnan(draws[variable.name]), self.reader.uses([variable])
             if spoilt.any() and used <= values.keys():
                 first = np.unravel_index(spoilt.argmax(), spoilt.shape)
                 due = self.reader.value(variable, {rv: values[rv][first[0]] for rv in used})
                 if np.isfinite(np.asarray(due)[first[1:]]):
-                    found[variable.name] = f"{spoilt.sum():,} draws are NaN"
-        return found
+                    reasons[variable.name] = f"{spoilt.sum():,} draws are NaN"
+        return reasons
 
-    def _ruled_out(self, terms: Sequence[Any], values: dict[Any, Array]) -> dict[str, str]:
+    def _ruled_out(self, terms: list[Variable], values: Values) -> dict[str, str]:
         """The variables at whose draws some term has probability 0."""
         reader, total = self.reader, len(next(iter(values.values())))
         # A draw that was rounded onto a bound is no evidence, so it must fail a little inside too.
-        inside = {
-            rv: _unrounded(x, reader.model.rvs_to_transforms[rv]) if "float" in rv.dtype else x
-            for rv, x in values.items()
-        }
+        transforms = reader.model.rvs_to_transforms
+        floats = (rv for rv in values if is_of(rv, np.floating))
+        inside = {**values, **{rv: _unrounded(values[rv], transforms[rv]) for rv in floats}}
 
-        def failing(some: Sequence[Any], among: Array) -> Array:
+        def failing(some: list[Variable], among: Array) -> Array:
             density = Density(reader, list(values), [*some, *_constraints(reader, some)])
             for points in (values, inside):
                 if len(among):
                     among = among[np.isinf(density({rv: x[among] for rv, x in points.items()}))]
             return among
 
-        found: dict[str, str] = {}
+        reasons: dict[str, str] = {}
         suspects = failing(terms, np.arange(total))
         for term in terms if len(suspects) else ():
             if count := len(failing([term], suspects)):
                 used = [term] if term in reader.free else reader.used_by(term)
                 names = " with ".join(sorted(rv.name for rv in used))
-                found.setdefault(names, f"{count:,} draws have probability 0 under {term.name}")
-        return found
+                reasons.setdefault(names, f"{count:,} draws have probability 0 under {term.name}")
+        return reasons
 
 
 def _integrated(posterior: Posterior) -> list[IntegratedPart]:
     return [part for part in posterior.parts if isinstance(part, IntegratedPart)]
 
 
-def _inexact(posterior: Posterior) -> set[str]:
-    """The variables whose distributions cannot tell every impossible draw."""
-    return {*posterior.unsolved}.union(*(part.distributions for part in _integrated(posterior)))
-
-
-def _terms_of(reader: Reader, names: Collection[str]) -> list[Any]:
-    """The variables and potentials whose log probability involves any of these variables."""
-    terms = (*reader.model.basic_RVs, *reader.model.potentials) if names else ()
-    return [term for term in terms if any(rv.name in names for rv in reader.used_by(term))]
-
-
-def _unrounded(x: Array, transform: Any) -> Array:
+def _unrounded(x: Array, transform: Transform) -> Array:
     """Draws moved a little off any bound, and onto a sum that they nearly have."""
     x = x + 1e-3 * (x.mean(axis=0, dtype=float) - x)
     if isinstance(transform, SimplexTransform):
@@ -177,12 +174,12 @@ def _unrounded(x: Array, transform: Any) -> Array:
     return x
 
 
-def _constraints(reader: Reader, terms: Sequence[Any]) -> list[Any]:
+def _constraints(reader: Reader, terms: list[Variable]) -> list[Variable]:
     """Log probabilities for what only a transform demands, such as an order or a sum of one."""
     broken = []
     for rv in reader.free.intersection(terms):
         whole = reader.model.rvs_to_transforms[rv]
-        for transform in getattr(whole, "transform_list", [whole]):
+        for transform in whole.transform_list if isinstance(whole, ChainedTransform) else [whole]:
             if isinstance(transform, Ordered):
                 broken.append(pt.diff(rv) * (1 if transform.ascending else -1) < 0)
             elif isinstance(transform, SimplexTransform):

@@ -1,102 +1,136 @@
 """The verbs as functions, for a PyMC model that a user wrote as for any of ours."""
 
-from collections.abc import Sequence
+import sys
 from typing import TYPE_CHECKING, Any
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.text import listing
 from bayesppl.distributions.posterior import Posterior
-from bayesppl.families.model import ALPHA, Model
+from bayesppl.families.model import Model
 
 if TYPE_CHECKING:
-    from bayesppl.pymc_graph.reader import Reader
-    from bayesppl.verdict.draws import Run
+    import arviz as az
+    import pymc as pm
+    import xarray as xr
+
     from bayesppl.verdict.result import Validation
 
 
-class UserModel(Model):
-    _owns_pymc_model = False
-
-    def __init__(self, model: Any) -> None:
-        self._model = model
-
-    def to_pymc(self) -> Any:
-        return self._model
-
-    def exact(self) -> Posterior:
-        from bayesppl.families.user_model.solve import read, solve
-        from bayesppl.pymc_graph.versions import quiet_pytensor
-
-        with quiet_pytensor():
-            return solve(read(self._model), {})
-
-    def validate(
-        self,
-        idata: Any = None,
-        *,
-        alpha: float = ALPHA,
-        hdi_prob: float = 0.95,
-        var_names: Sequence[str] | None = None,
-        **sampling: Any,
-    ) -> "Validation":
-        from bayesppl.families.user_model.recorded import changed_data
-        from bayesppl.families.user_model.reference import ModelReference
-        from bayesppl.families.user_model.solve import read
-        from bayesppl.pymc_graph.versions import quiet_pytensor
-        from bayesppl.verdict.compare import Settings, inconclusive
-        from bayesppl.verdict.draws import Run
-
-        run = None if idata is None else Run.of(idata)
-        with quiet_pytensor():
-            reader = read(self._model)
-            changed = changed_data(reader, run.data if run else {})
-            if run and (cause := _other_posterior(reader, run, changed)):
-                finding = (
-                    f"{cause}, so the two cannot be compared. Set the data back with "
-                    "pm.set_data, or sample again."
-                )
-                return inconclusive(run, Settings.of(alpha, hdi_prob, var_names), finding)
-            reference = ModelReference.of(reader, changed)
-            return self._validate(reference, run, alpha, hdi_prob, var_names, **sampling)
-
-    def __repr__(self) -> str:
-        return f"a PyMC model of {listing(rv.name for rv in self._model.free_RVs)}"
+def is_pymc_model(model: object) -> bool:
+    """Without loading PyMC, which whoever has such a model has done already."""
+    return "pymc" in sys.modules and isinstance(model, sys.modules["pymc"].Model)
 
 
-def _other_posterior(reader: "Reader", run: "Run", changed: set[Any]) -> str:
-    """How the model's posterior has changed since these draws were made, if it has."""
-    from bayesppl.families.user_model import recorded
-
-    if names := recorded.bearing_on_posterior(reader, changed):
-        return f"The data {listing(names)} changed after sampling"
-    # On PyMC 6, extending the draws with predictions overwrites their record of the data.
-    if run.has_predictions and run.logp is not None and reader.model.data_vars:
-        draws = run.flattened(recorded.layouts(reader, reader.model.free_RVs))
-        if recorded.density_changed(reader, draws, run.logp):
-            return "By the recorded log probabilities, the data changed or else the draws did"
-    return ""
-
-
-def as_model(model: Any) -> Model:
+def as_model(model: object) -> Model:
+    """One of our models as it is, or a `pm.Model` with the same verbs."""
     if isinstance(model, Model):
         return model
-    if not hasattr(model, "free_RVs"):
-        raise BayesPPLError(
-            f"Expected a bayesppl model or a pm.Model, not a {type(model).__name__}."
-        )
+    if not is_pymc_model(model):
+        kind = type(model).__name__
+        raise BayesPPLError(f"Expected a bayesppl model or a pm.Model, not a {kind}.")
+    from bayesppl.families.user_model.model import UserModel
+
     return UserModel(model)
 
 
-def exact(model: Any) -> Posterior:
-    """The exact posterior. For a `pm.Model`, `methods` and `unsolved` say how far it got."""
+def exact(model: "Model | pm.Model") -> Posterior:
+    """The exact posterior: by closed form, variable elimination or quadrature.
+
+    A `pm.Model` is split into independent parts, and each takes the first path that applies.
+
+    Parameters
+    ----------
+    model : a bayesppl model or pm.Model
+        Any `pm.Data` is read at its present value.
+
+    Returns
+    -------
+    Posterior
+        Its `methods` say how each variable was solved, and `unsolved` why any other was not.
+
+    Raises
+    ------
+    NoExactPath
+        If no variable can be solved.
+    ImpossibleEvidence
+        If the observations have probability 0.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     _ = pm.Binomial("heads", 10, pm.Beta("theta", 2, 2), observed=7)
+    >>> posterior = bp.exact(model)
+    >>> posterior["theta"], posterior.method
+    (Beta(9, 5), 'closed form')
+    """
     return as_model(model).exact()
 
 
-def sample(model: Any, draws: int = 1000, **options: Any) -> Any:
-    """MCMC. The options are those of `Model.sample`."""
+def sample(
+    model: "Model | pm.Model", draws: int = 1000, **options: Any
+) -> "az.InferenceData | xr.DataTree":
+    """Draws by MCMC: NUTS for continuous variables, and blocked Gibbs for discrete ones.
+
+    Parameters
+    ----------
+    model : a bayesppl model or pm.Model
+        The model to sample.
+    draws : int, default 1000
+        The number of draws in each chain.
+    **options
+        `chains`, `tune`, `cores`, `random_seed`, `progressbar` and `target_accept`, as for
+        `pm.sample`; `sampler="pymc"` to keep PyMC's own steps; and `budget`, the most table
+        entries in a block of blocked Gibbs.
+
+    Returns
+    -------
+    arviz.InferenceData or xarray.DataTree
+        Whichever `pm.sample` returns in the installed version.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> idata = bp.sample(bp.examples.coin(), 500, chains=2, random_seed=1, progressbar=False)
+    >>> idata["posterior"]["theta"].shape
+    (2, 500)
+    """
     return as_model(model).sample(draws, **options)
 
 
-def validate(model: Any, idata: Any = None, **options: Any) -> "Validation":
-    """The verdict on some draws. The options are those of `Model.validate`."""
+def validate(model: "Model | pm.Model", idata: object = None, **options: Any) -> "Validation":
+    """The verdict on some draws: whether they agree with the exact posterior.
+
+    Parameters
+    ----------
+    model : a bayesppl model or pm.Model
+        The model whose posterior the draws should follow.
+    idata : ArviZ data, a netCDF path, or a mapping of arrays shaped (chain, draw, ...), optional
+        The draws, from any sampler. Without them the model is sampled.
+    **options
+        `alpha`, the chance that a correct sampler is called wrong (0.001); `hdi_prob`, the
+        probability in the HDIs that are compared (0.95); `var_names`, the variables to check
+        (all); and, if there is no `idata`, the options of `sample`.
+
+    Returns
+    -------
+    Validation
+        Its `verdict` is "agree", "inconclusive" or "disagree". It is never "agree" while a
+        variable that was asked for has no exact answer.
+
+    Raises
+    ------
+    NoExactPath
+        If no variable has an exact answer.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> coin = bp.examples.coin()
+    >>> theta = coin.exact().draw(4000, random_seed=1)["theta"].reshape(4, 1000)
+    >>> bp.validate(coin, {"theta": theta}).verdict
+    'agree'
+    >>> bp.validate(coin, {"theta": theta + 0.02}).verdict
+    'disagree'
+    """
     return as_model(model).validate(idata, **options)
