@@ -39,9 +39,7 @@ def interleaved(rng):
 
 
 POOLED = bp.HierarchicalBetaBinomial([1, 4, 2, 9, 3], [10, 12, 9, 15, 11])
-HEAVY = bp.GaussianNB().fit(
-    [[0.0], [1.0], [3.0]], [0, 1, 1]
-)  # Student-t distributions of 3 and 4 df
+HEAVY = bp.GaussianNB().fit([[0.0], [1.0], [3.0]], [0, 1, 1])  # Student-t of 3 and 4 df
 ASIA = bp.examples.asia().given(dysp="yes")
 CORRECT = [
     ("1 rate, autocorrelation −0.3", rates(1, [-0.3]), 1000),
@@ -73,18 +71,18 @@ def share(hits, runs):
 def main(scale=1.0):
     rng, rows, total = np.random.default_rng(0), [], Counter()
     for name, make, runs in CORRECT:
-        found = Counter(runs=max(int(runs * scale), 1))
-        for _ in range(found["runs"]):
+        counts = Counter(runs=max(int(runs * scale), 1))
+        for _ in range(counts["runs"]):
             model, draws = make(rng)
             check = model.validate(draws, alpha=LOOSE)
             if check.verdict == "disagree":  # which it must be, to disagree at a stricter level
-                found["loose"] += 1
+                counts["loose"] += 1
                 check = model.validate(draws, alpha=DEFAULT)
             elif check.verdict == "inconclusive":
                 check = model.validate(draws, alpha=DEFAULT)
-            found[check.verdict] += 1
-        total += found
-        rows.append((name, found))
+            counts[check.verdict] += 1
+        total += counts
+        rows.append((name, counts))
     show(
         ["correct sampler", "runs", "false alarms at 0.1%", "at 5%", "inconclusive"],
         [
@@ -100,9 +98,9 @@ def main(scale=1.0):
     )
     runs, rows = max(int(200 * scale), 1), []
     for name, make in BUGS.items():
-        found = Counter(model.validate(x).verdict for model, x in (make(rng) for _ in range(runs)))
+        counts = Counter(model.validate(x).verdict for model, x in (make(rng) for _ in range(runs)))
         rows.append(
-            [name, *(f"{found[v] / runs:.1%}" for v in ("disagree", "inconclusive", "agree"))]
+            [name, *(f"{counts[v] / runs:.1%}" for v in ("disagree", "inconclusive", "agree"))]
         )
     show([f"planted bug, {runs} runs", "disagree", "inconclusive", "agree"], rows)
 

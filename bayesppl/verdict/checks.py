@@ -3,9 +3,10 @@
 Series are shaped (quantity, chain, draw), and a distribution holds one element for each quantity.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesppl.core.inputs import Array
@@ -19,38 +20,44 @@ WITHIN = (1, 2)  # the axes of one series
 
 
 class Check(NamedTuple):
-    exact: Any
-    sampled: Array
-    mc_error: Array
-    ess: Array
-    p_value: Array
-    plain_p_value: Array  # before the allowance for how few separate visits a state had
+    """A statistic's exact and sampled values and the test of their gap, for each quantity."""
+
+    exact: ArrayLike = np.nan
+    sampled: ArrayLike = np.nan
+    mc_error: ArrayLike = np.nan  # the standard error of the gap
+    ess: ArrayLike = np.nan  # of the series that was tested
+    p_value: ArrayLike = np.nan
+    plain_p_value: ArrayLike = np.nan  # before the allowance for a state's few separate visits
+
+    def take(self, index: ArrayLike) -> "Check":
+        return Check(*(column[index] if np.ndim(column) else column for column in self))
 
 
-def _worth(n: Array, error: float) -> Array:
+def _net_ess(n: Array, error: float) -> Array:
     """The ESS that is left once the reference's own error is counted."""
     return 1 / (1 / n + error**2)
 
 
-def t_test(exact: Any, sampled: Array, sd: Any, n: Array, error: float) -> Check:
-    mc_error = sd / np.sqrt(_worth(n, error))
+def t_test(exact: ArrayLike, sampled: Array, sd: ArrayLike, n: Array, error: float) -> Check:
+    """Two-sided, for a mean of `n` effective draws and a reference that is `error` sds off."""
+    mc_error = sd / np.sqrt(_net_ess(n, error))
     p_value = 2 * special.stdtr(n / DRAWS_PER_DF, -np.abs(sampled - exact) / mc_error)
     return Check(exact, sampled, mc_error, n, p_value, p_value)
 
 
 def mean(x: Array, dist: Continuous) -> Check:
+    """Tests the mean, with the larger of the exact and the sampled sd."""
     sd = np.maximum(dist.std(), x.std(axis=WITHIN))
     return t_test(dist.mean(), x.mean(axis=WITHIN), sd, ess(x), dist.error)
 
 
 def spread(x: Array, dist: Continuous) -> Check:
     """Tests the variance, and reports it as a standard deviation."""
-    squares = (x - dist.mean()[:, None, None]) ** 2
+    squares = (x - np.reshape(dist.mean(), (-1, 1, 1))) ** 2
     sd = np.maximum(squares.std(axis=WITHIN), dist.var() * np.sqrt(dist.kurtosis() + 2))
     check = t_test(dist.var(), x.var(axis=WITHIN, ddof=1), sd, ess(squares), dist.error)
-    return check._replace(
-        exact=dist.std(), sampled=np.sqrt(check.sampled), mc_error=check.mc_error / (2 * dist.std())
-    )
+    mc_error = check.mc_error / (2 * dist.std())
+    return check._replace(exact=dist.std(), sampled=np.sqrt(check.sampled), mc_error=mc_error)
 
 
 def uniformity(u: Array, error: float) -> Check:
@@ -65,7 +72,7 @@ def interval(x: Array, dist: Continuous, prob: float, sampled: Array, exact: Arr
     """
     low, high = sampled
     n = ess((low[:, None, None] <= x) & (x <= high[:, None, None]))
-    m = _worth(n, dist.error) / HDI_INFLATION
+    m = _net_ess(n, dist.error) / HDI_INFLATION
     mass = dist.cdf(high) - dist.cdf(low)
     too_little = special.betainc(m * prob, m * (1 - prob) + 1, mass)
     # The shortest of many intervals was picked, which favours those that hold too little.
@@ -84,7 +91,7 @@ def _most_mass(dist: Continuous, width: Array, hdi: Array) -> Array:
     return np.max(dist.cdf(starts + width) - dist.cdf(np.array(starts)), axis=0)
 
 
-def tails(x: Array, u: Array, dist: Continuous) -> tuple[Array, Array]:
+def outliers(x: Array, u: Array, dist: Continuous) -> tuple[Array, Array]:
     """A p-value for too many draws lying too far out, and how many do. It needs no ESS.
 
     However the draws depend on one another, a share s of them falls where the posterior has mass m
@@ -103,7 +110,7 @@ def tails(x: Array, u: Array, dist: Continuous) -> tuple[Array, Array]:
     return np.minimum(p_value, 1), (2 * beyond < 1e-4).sum(axis=WITHIN)
 
 
-def binomial(exact: Array, sampled: Array, n: Any) -> Array:
+def binomial(exact: Array, sampled: Array, n: ArrayLike) -> Array:
     """The two-sided p-value of a frequency in `n` trials, taken on the state's rarer side."""
     p, hits = (np.where(exact > 0.5, 1 - share, share) for share in (exact, sampled))
     p, hits = np.clip(p, 1e-300, 1), hits * n
@@ -126,7 +133,7 @@ def state(inside: Array, exact: Array, error: float = 0, exact_draws: int = 0) -
     if exact_draws:
         error, plain = exact_draws**-0.5, two_binomials(exact, sampled, n, exact_draws)
     else:
-        plain = binomial(exact, sampled, _worth(n, error))
+        plain = binomial(exact, sampled, _net_ess(n, error))
     rare = inside ^ (exact > 0.5)[:, None, None]
     visits = (rare[..., 1:] & ~rare[..., :-1]).sum(axis=WITHIN) + rare[..., 0].sum(axis=1)
     # With few visits the ESS cannot tell how sticky the state is, so a deficit proves little.
@@ -134,16 +141,16 @@ def state(inside: Array, exact: Array, error: float = 0, exact_draws: int = 0) -
     df = np.where(deficit, np.minimum(n / DRAWS_PER_DF, visits / 2), n / DRAWS_PER_DF)
     z = np.maximum(special.ndtri(plain / 2), -40)
     p_value = np.where(df > 0, 2 * special.stdtr(np.maximum(df, 0.5), z), 1)
-    mc_error = np.sqrt(np.clip(exact * (1 - exact), 0, 1) / _worth(n, error))
+    mc_error = np.sqrt(np.clip(exact * (1 - exact), 0, 1) / _net_ess(n, error))
     return Check(exact, sampled, mc_error, n, p_value, plain)
 
 
 def dependence_series(first: Array, second: Array) -> Array:
     """Series of mean 0 and variance 1 if the uniforms are independent: location, then scale."""
-    return np.concatenate(
-        [12 * (first - 0.5) * (u - 0.5) for u in (second, np.abs(2 * second - 1))]
-    )
+    seconds = second, np.abs(2 * second - 1)
+    return np.concatenate([12 * (first - 0.5) * (u - 0.5) for u in seconds])
 
 
 def dependence(series: Array, error: float) -> Check:
+    """That each of `dependence_series` has mean 0."""
     return t_test(0.0, series.mean(axis=WITHIN), 1.0, ess(series), error)

@@ -9,13 +9,14 @@ from bayesppl.distributions.base import Discrete
 from bayesppl.distributions.parts import Draws, Joint
 from bayesppl.verdict import checks
 from bayesppl.verdict.diagnostics import split_rhat
-from bayesppl.verdict.ledger import MOST_TENTATIVE_RHAT, Ledger, chunks, flat, mixes
+from bayesppl.verdict.ledger import MOST_TENTATIVE_RHAT, CheckTable, chunks, flat, has_mixed
+from bayesppl.verdict.statistic import Statistic
 
 
-def check_variable(ledger: Ledger, name: str, dist: Discrete, draws: Array) -> Array:
+def check_variable(table: CheckTable, name: str, dist: Discrete, draws: Array) -> Array:
     """Adds a row for each state. Returns the draws as positions, -1 where they are no state."""
-    codes = np.array(dist.codes or range(len(dist.states)))
-    order, series = np.argsort(codes), flat(draws)
+    codes, series = dist.state_codes, flat(draws)
+    order = np.argsort(codes)
     positions = np.empty(series.shape, dtype=np.min_scalar_type(-len(codes)))
     for element, label in enumerate(dist.names(name)):
         nearest = order[np.searchsorted(codes[order], series[element]).clip(max=len(codes) - 1)]
@@ -25,45 +26,46 @@ def check_variable(ledger: Ledger, name: str, dist: Discrete, draws: Array) -> A
                 f"{strays:,} draws, such as {series[element][x < 0][0]}, stand for no state; "
                 f"the states are numbered {codes.min()} to {codes.max()}"
             )
-            ledger.add_impossible(label, detail)
-        elif _check_states(ledger, label, dist.take(element), x):
-            ledger.mixed.add((name, element))
-        ledger.tested.add((name, element))
+            table.add_impossible(label, detail)
+        elif _check_states(table, label, dist.take(element), x):
+            table.mixed.add((name, element))
+        table.tested.add((name, element))
     return positions
 
 
-def _check_states(ledger: Ledger, label: str, dist: Discrete, x: Array) -> bool:
-    found, r_hats = [], []
+def _check_states(table: CheckTable, label: str, dist: Discrete, x: Array) -> bool:
+    """Adds a row for each state of one element. Returns whether its chains have mixed."""
+    pieces, r_hats = [], []
     for states in chunks(len(dist.states), x.size):
         inside = x == states[:, None, None]
-        found.append(checks.state(inside, dist.probs[states], dist.error))
+        pieces.append(checks.state(inside, dist.probs[states], dist.error))
         r_hats.append(split_rhat(inside))
-    check = checks.Check(*map(np.concatenate, zip(*found, strict=True)))
+    check = checks.Check(*map(np.concatenate, zip(*pieces, strict=True)))
     r_hat, varies = np.concatenate(r_hats), (check.sampled > 0) & (check.sampled < 1)
-    mixed = bool(np.all(mixes(check.ess, np.where(varies, r_hat, 1))))
-    impossible = (dist.probs == 0) & (check.sampled > 0)
+    mixed = bool(np.all(has_mixed(check.ess, np.where(varies, r_hat, 1))))
     stuck = f"never left state {dist.states[x[0, 0]]}" if not varies.any() else ""
     if stuck:  # a constant chain has a perfect ESS, and tells nothing of how often it should move
-        check = check._replace(p_value=np.ones(len(r_hat)))
-    ledger.add(
+        check = check._replace(p_value=1.0)
+    table.add(
         [label] * len(dist.states),
+        Statistic.STATE,
         check,
-        statistic=[f"P({state})" for state in dist.states],
+        statistic=[Statistic.STATE.label(state) for state in dist.states],
         r_hat=r_hat,
         trusted=mixed,
         tentative=r_hat <= MOST_TENTATIVE_RHAT,
-        # Markov's inequality, with room for the error of a probability found by integration.
+        # Markov's inequality, with room for the error of a probability pieces by integration.
         bound=(dist.probs + 1e-9) / np.maximum(check.sampled, 1e-300),
-        impossible=impossible,
+        impossible=(dist.probs == 0) & (check.sampled > 0),
         detail=stuck,
     )
     return mixed
 
 
 def check_joint(
-    ledger: Ledger, joint: Joint, dists: Mapping[str, Discrete], positions: Draws
+    table: CheckTable, joint: Joint, dists: Mapping[str, Discrete], positions: Draws
 ) -> None:
-    """Adds one row, for the worst of the joint states."""
+    """Adds one row, for the worst of the joint states. `positions` are `check_variable`'s."""
     members = [positions[name][i] for name, i in joint.elements]
     if any(x.min() < 0 for x in members):
         return
@@ -72,28 +74,24 @@ def check_joint(
     # A cell that would pass with independent draws passes at any ESS, so needs none computed.
     live = np.flatnonzero((sampled > 0) | (exact * cells.size > 0.1))
     screen = checks.binomial(exact[live], sampled[live], cells.size)
-    suspects = live[(screen < ledger.alpha) | (np.arange(len(live)) == screen.argmin())]
-    rows = []
+    suspects = live[(screen < table.alpha) | (np.arange(len(live)) == screen.argmin())]
+    tested = []
     for some in chunks(len(suspects), cells.size):
         check = checks.state(cells == suspects[some, None, None], exact[suspects[some]])
-        if np.ptp(cells) == 0:
-            check = check._replace(p_value=np.ones(len(some)))
-        for i, cell in enumerate(suspects[some]):
-            row = checks.Check(*(column[i] for column in check))
-            rows.append((exact[cell] > 0, row.p_value, row.plain_p_value, cell, row))
-    possible, _, _, cell, row = min(rows, key=lambda entry: entry[:3])
-    index = np.unravel_index(cell, joint.probs.shape)
-    labels, states = [], []
+        check = check if np.ptp(cells) else check._replace(p_value=1.0)
+        tested += [(cell, check.take(i)) for i, cell in enumerate(suspects[some])]
+    cell, worst = min(tested, key=lambda x: (x[1].exact > 0, x[1].p_value, x[1].plain_p_value))
+    labels, states, index = [], [], np.unravel_index(cell, joint.probs.shape)
     for (name, element), state in zip(joint.elements, index, strict=True):
         dist = dists[name]
-        place = tuple(map(int, np.unravel_index(element, dist.shape)))
-        labels.append(element_name(name, place, dist.coords))
+        labels.append(element_name(name, np.unravel_index(element, dist.shape), dist.coords))
         states.append(str(dist.states[state]))
-    ledger.add(
+    table.add(
         [" with ".join(labels)],
-        row,
-        statistic=f"joint P({', '.join(states)})",
-        trusted=ledger.mixed.issuperset(joint.elements),
-        impossible=not possible,
+        Statistic.JOINT_STATE,
+        worst,
+        statistic=Statistic.JOINT_STATE.label(", ".join(states)),
+        trusted=table.mixed.issuperset(joint.elements),
+        impossible=not worst.exact > 0,
         tests=np.count_nonzero(exact),
     )

@@ -1,42 +1,68 @@
 """Plots of draws against exact distributions."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayesppl.core.errors import unknown
+from bayesppl.core.inputs import Array
+from bayesppl.distributions.base import Continuous, Discrete
+from bayesppl.distributions.parts import Draws, Element
+from bayesppl.distributions.posterior import Posterior
 from bayesppl.presentation import figures
 from bayesppl.presentation.figures import EXACT, MUTED, OUTCOME_COLOURS, SAMPLED, label
 from bayesppl.presentation.numbers import level
+from bayesppl.verdict.statistic import Statistic
 
 MOST_PANELS = 6
 
 
-def plot_comparison(
-    verdict: str,
-    table: Any,
-    quantities: Sequence[str],
-    panel: Callable[[str], tuple[Any, Any]],
+def _chosen(
+    table: pd.DataFrame, elements: Mapping[str, Element], asked: Sequence[str]
+) -> list[str]:
+    """The elements asked for; or all, with any dependence that failed, the worst first."""
+    known = {*elements, *(variable for variable, _ in elements.values())}
+    if strays := [name for name in asked if name not in known]:
+        raise unknown("quantity", strays[0], elements)
+    if asked:
+        return [name for name, (variable, _) in elements.items() if {name, variable} & {*asked}]
+    worst = table.drop_duplicates("quantity").set_index("quantity")
+    failed = worst.index[(worst["outcome"] != "agree") & worst["exact"].notna()]
+    return [name for name in worst.index if name in elements or name in failed]
+
+
+def plot_validation(
+    title: str,
+    table: pd.DataFrame,
+    exact: Posterior,
+    draws: Draws,
+    asked: Sequence[str],
     prob: float,
 ) -> Figure:
-    """`panel` gives a quantity's distribution and draws. Past six quantities, one panel is an overview."""
+    """A panel for each quantity. Past six quantities, the first panel is an overview."""
+    elements = {x: (name, i) for name in draws for i, x in enumerate(exact[name].names(name))}
+    quantities = _chosen(table, elements, asked)
     many = len(quantities) > MOST_PANELS
     shown = quantities[: MOST_PANELS - many]
-    with figures.panels(len(shown) + many, f"Verdict: {verdict}") as (figure, all_axes):
+    with figures.panels(len(shown) + many, title) as (figure, all_axes):
         if many:
             _overview(all_axes.pop(0), table[table["quantity"].isin(quantities)])
-        legend: dict[str, Any] = {}
+        legend: dict[str, Artist] = {}
         for axes, quantity in zip(all_axes, shown, strict=True):
-            dist, draws = panel(quantity)
             rows = table[table["quantity"] == quantity]
-            if dist is None:  # a dependence, of which the worst statistic is all there is
-                worst = rows.iloc[0]
-                _bars(axes, [""], worst["exact"], worst["sampled"], worst["statistic"])
-            elif hasattr(dist, "states"):
-                _state_bars(axes, dist, draws)
-            else:
-                _densities(axes, dist, draws[np.isfinite(draws)], rows.set_index("statistic"), prob)
+            if quantity in elements:
+                name, i = elements[quantity]
+                dist, values = exact[name].take(i), draws[name].reshape(-1, exact[name].size)[:, i]
+                if isinstance(dist, Discrete):
+                    _state_bars(axes, dist, values)
+                else:
+                    _densities(axes, dist, values[np.isfinite(values)], rows, prob)
+            else:  # a dependence, of which the worst statistic is all there is
+                _bars(axes, [""], *rows.iloc[0][["exact", "sampled", "statistic"]])
             outcome = rows["outcome"].iloc[0]
             axes.set_title(f"{label(quantity, 36)}: {outcome}", color=OUTCOME_COLOURS[outcome])
             handles, names = axes.get_legend_handles_labels()
@@ -45,22 +71,22 @@ def plot_comparison(
     return figure
 
 
-def _state_bars(axes: Any, dist: Any, draws: Any) -> None:
-    sampled = np.array([np.mean(draws == code) for code in dist.codes or range(len(dist.states))])
+def _state_bars(axes: Axes, dist: Discrete, draws: Array) -> None:
+    sampled = np.array([np.mean(draws == code) for code in dist.state_codes])
     at = figures.top_states(np.maximum(dist.probs, sampled))
     _bars(axes, [dist.states[i] for i in at], dist.probs[at], sampled[at], "probability")
 
 
-def _bars(axes: Any, names: Sequence[Any], exact: Any, sampled: Any, statistic: str) -> None:
+def _bars(axes: Axes, names: Sequence[Hashable], exact: Array, sampled: Array, what: str) -> None:
     y = np.arange(len(names))
     axes.barh(y - 0.2, exact, 0.4, color=EXACT, label="exact")
     axes.barh(y + 0.2, sampled, 0.4, color=SAMPLED, label="sampled")
     axes.set_yticks(y, [label(name, 20) for name in names])
-    axes.set_xlabel(label(statistic))
+    axes.set_xlabel(label(what))
     axes.invert_yaxis()
 
 
-def _densities(axes: Any, dist: Any, draws: Any, rows: Any, prob: float) -> None:
+def _densities(axes: Axes, dist: Continuous, draws: Array, rows: pd.DataFrame, prob: float) -> None:
     if not len(draws) or dist.var() == 0:
         axes.hist(draws, 40, color=SAMPLED, alpha=0.6, label="sampled")
         axes.axvline(dist.mean(), color=EXACT, label="exact")
@@ -71,15 +97,15 @@ def _densities(axes: Any, dist: Any, draws: Any, rows: Any, prob: float) -> None
     axes.stairs(heights, edges, fill=True, color=SAMPLED, alpha=0.5, label="sampled")
     figures.density(axes, dist, x, None, EXACT, "exact")
     top = 1.1 * max(heights.max(), np.quantile(dist.pdf(x), 0.98))
-    if "hdi_low" in rows.index:
+    ends = rows[rows["statistic"].isin([Statistic.HDI_LOW, Statistic.HDI_HIGH])]
+    if len(ends):
         for side, colour, depth in (("exact", EXACT, -0.05), ("sampled", SAMPLED, -0.11)):
-            ends = rows.loc[["hdi_low", "hdi_high"], side]
             name = f"{side} {level(prob)} HDI"
-            axes.plot(ends, [depth * top] * 2, "|-", color=colour, linewidth=2.5, label=name)
+            axes.plot(ends[side], [depth * top] * 2, "|-", color=colour, linewidth=2.5, label=name)
     axes.set_ylim(-0.16 * top, top)
 
 
-def _overview(axes: Any, table: Any) -> None:
+def _overview(axes: Axes, table: pd.DataFrame) -> None:
     """Each quantity's largest gap, as a share of the gap that would have been flagged."""
     gaps = (table["sampled"] - table["exact"]).abs() / table["detectable"]
     worst = table.assign(gap=gaps).groupby("quantity", sort=False)

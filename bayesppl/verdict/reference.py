@@ -27,6 +27,8 @@ class Unknown(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """A family that knows more than the posterior overrides `impossible` and `revised`."""
+
     posterior: Posterior
     # Functions of the variables that cannot be checked, and why.
     skipped: Mapping[str, str] = field(default_factory=dict)

@@ -7,16 +7,17 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
-import pandas as pd
 
-from bayesppl.core.errors import unknown
+from bayesppl import __version__
 from bayesppl.core.inputs import Array
 from bayesppl.core.text import listing
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.presentation.numbers import level, number
 from bayesppl.presentation.tables import MOST_ROWS, Tabular, TextTable
+from bayesppl.verdict.statistic import OF_DEPENDENCE, Statistic
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 OUTCOMES = ("disagree", "inconclusive", "agree")  # the worst first
@@ -25,23 +26,65 @@ MOST_FINDINGS = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation(Tabular):
-    """ArviZ's summaries beside the exact values, and whether they agree."""
+    """ArviZ's summaries of some draws beside the exact values, as `validate` returns them.
 
-    verdict: str  # "agree", "disagree" or "inconclusive"
-    table: pd.DataFrame  # a row for each quantity and statistic, the worst quantity first
-    findings: tuple[str, ...]  # what did not agree, in words
-    unchecked: Mapping[str, str]  # what was not checked, and why
+    It prints as a table. It has no truth value, so that "inconclusive" cannot pass for success.
+
+    Attributes
+    ----------
+    verdict : {"agree", "disagree", "inconclusive"}
+        "agree" says that every free variable passed every check, on chains that mixed.
+    table : DataFrame
+        A row for each `quantity` and `statistic`, the worst quantity first: its `exact` and
+        `sampled` values, `mc_error`, `ess`, `r_hat`, `p_value` and `outcome`, and the smallest
+        error that was `detectable`.
+    findings : tuple of str
+        What did not agree, in words.
+    unchecked : dict
+        What was not checked, and why.
+    tests : int
+        The number of tests that share `alpha`.
+    alpha : float
+        The chance that a correct sampler is called wrong, over all the tests.
+    hdi_prob : float
+        The probability in the HDIs that were compared.
+    divergences : int
+        How often the sampler diverged. With any, the verdict is not "agree".
+    posterior : Posterior
+        The exact answer.
+    draws : dict of arrays
+        The draws as checked: shaped (chain, draw, ...), in the order of the posterior's labels.
+    idata : ArviZ data, path or mapping
+        The draws as they were given or sampled.
+    run : dict
+        What the sampler recorded of itself.
+    note : str
+        How the draws were rearranged, if they were.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> draws = {"theta": bp.Beta(28, 26).rvs((4, 1000), rng=0)}  # it should be Beta(28, 22)
+    >>> check = bp.BetaBinomial(8, 10, prior=(20, 20)).validate(draws)
+    >>> check.verdict
+    'disagree'
+    >>> check.findings
+    ('theta: sampled mean 0.5... is ... Monte Carlo errors below the exact 0.560.',)
+    """
+
+    verdict: str
+    table: "pd.DataFrame"
+    findings: tuple[str, ...]
+    unchecked: Mapping[str, str]
     tests: int
-    alpha: float  # the chance that a correct sampler is called wrong, over all the tests
+    alpha: float
     hdi_prob: float
     divergences: int
     posterior: Posterior
-    draws: Mapping[
-        str, Array
-    ]  # as checked: shaped (chain, draw, ...), in the distributions' label order
-    idata: Any
-    run: Mapping[str, Any]  # what the sampler recorded of itself
-    note: str = ""  # how the draws were rearranged, if they were
+    draws: Mapping[str, Array]
+    idata: Any  # whatever the user gave, to be used as that
+    run: Mapping[str, Any]
+    note: str = ""
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
@@ -51,23 +94,24 @@ class Validation(Tabular):
 
     @property
     def random_seed(self) -> int | None:
+        """The seed that repeats the run, if the draws record one."""
         seed = self.run.get("random_seed")
         return None if seed is None else int(seed)
 
     @property
     def versions(self) -> dict[str, str]:
-        import bayesppl
-
+        """The installed versions of bayesppl, PyMC, ArviZ, nutpie and NumPy."""
         libraries = ("pymc", "arviz", "nutpie", "numpy")
-        return {"bayesppl": bayesppl.__version__} | {x: metadata.version(x) for x in libraries}
+        return {"bayesppl": __version__} | {x: metadata.version(x) for x in libraries}
 
     def as_table(self, most_rows: int = MOST_ROWS) -> TextTable:
-        shown = self.table[~self.table["statistic"].str.match("joint|dependence")]
-        quantities = list(dict.fromkeys(shown["quantity"]))
-        first = shown[shown["quantity"].isin(quantities[:most_rows])]
+        """What it prints: up to `most_rows` lines, one for each element or state."""
+        kinds = self.table["statistic"].map(lambda label: Statistic.parse(label)[0])
+        shown = self.table.assign(kind=kinds)[~kinds.isin(OF_DEPENDENCE)]
+        first = shown[shown["quantity"].isin(shown["quantity"].unique()[:most_rows])]
         lines = (line for _, rows in first.groupby("quantity", sort=False) for line in _lines(rows))
         rows = list(islice(lines, most_rows))
-        states = shown["statistic"].str.startswith("P(")
+        states = shown["kind"] == Statistic.STATE
         total = states.sum() + shown["quantity"][~states].nunique()
         interval = f"{level(self.hdi_prob)} HDI"
         header = ["", "exact", "sampled", "exact sd", "sampled sd", f"exact {interval}"]
@@ -75,13 +119,8 @@ class Validation(Tabular):
         if not states.all():
             header[1:3] = ["exact mean", "sampled mean"]
         used = [i for i in range(len(header)) if not i or any(row[i] for row in rows)]
-        return TextTable(
-            f"Verdict: {self.verdict}",
-            [header[i] for i in used],
-            [[row[i] for i in used] for row in rows],
-            self._notes(),
-            total - len(rows),
-        )
+        header, *rows = ([row[i] for i in used] for row in (header, *rows))
+        return TextTable(f"Verdict: {self.verdict}", header, rows, self._notes(), total - len(rows))
 
     def _notes(self) -> list[str]:
         notes = list(self.findings[:MOST_FINDINGS])
@@ -106,61 +145,40 @@ class Validation(Tabular):
         ]
 
     def plot(self, *quantities: str) -> "Figure":
-        """The exact distributions over the draws, the worst first, under an overview if there are many."""
-        from bayesppl.verdict.plots import plot_comparison
+        """The exact distributions over the draws.
 
-        elements = {
-            label: (name, i)
-            for name in self.draws
-            for i, label in enumerate(self.posterior[name].names(name))
-        }
-        for quantity in quantities:
-            if quantity not in elements and quantity not in self.draws:
-                raise unknown("quantity", quantity, elements)
-        worst = self.table.drop_duplicates("quantity").set_index("quantity")
-        if quantities:
-            wanted = [
-                x for x, (name, _) in elements.items() if x in quantities or name in quantities
-            ]
-        else:  # with any dependence that failed
-            failed = worst.index[(worst["outcome"] != "agree") & worst["exact"].notna()]
-            wanted = [x for x in worst.index if x in elements or x in failed]
+        Parameters
+        ----------
+        *quantities : str
+            Variables, or elements such as "theta[control]". By default all, the worst first. Past
+            six, the figure holds an overview and the first five.
+        """
+        from bayesppl.verdict.plots import plot_validation
 
-        def panel(label: str) -> tuple[Any, Array | None]:
-            if label not in elements:
-                return None, None
-            name, i = elements[label]
-            x = self.draws[name]
-            return self.posterior[name].take(i), x.reshape(x.shape[0] * x.shape[1], -1)[:, i]
-
-        return plot_comparison(self.verdict, self.table, wanted, panel, self.hdi_prob)
+        title, prob = f"Verdict: {self.verdict}", self.hdi_prob
+        return plot_validation(title, self.table, self.posterior, self.draws, quantities, prob)
 
 
-def _lines(rows: pd.DataFrame) -> list[list[str]]:
+def _lines(rows: "pd.DataFrame") -> list[list[str]]:
     """One quantity's rows, side by side: a line for each state, or one for all the statistics."""
 
     def line(label: str, values: list[str], ess: float, r_hat: float, outcome: str) -> list[str]:
         mixing = ["" if np.isnan(x) else f"{x:.{digits}f}" for x, digits in ((ess, 0), (r_hat, 3))]
         return [label, *values, *[""] * (6 - len(values)), *mixing, outcome]
 
-    records: list[Any] = list(rows.itertuples())
-    if records[0].statistic.startswith("P("):
+    first, *_ = records = list(rows.itertuples())
+    if first.kind == Statistic.STATE:
+        labels = (f"P({r.quantity} = {Statistic.parse(r.statistic)[1]})" for r in records)
         return [
-            line(
-                f"P({r.quantity} = {r.statistic[2:]}",
-                [number(r.exact), number(r.sampled)],
-                *(r.ess, r.r_hat, r.outcome),
-            )
-            for r in records
+            line(label, [number(r.exact), number(r.sampled)], r.ess, r.r_hat, r.outcome)
+            for label, r in zip(labels, records, strict=True)
         ]
-    found = {r.statistic: (r.exact, r.sampled) for r in records}
-    mean, sd, low, high = (
-        found.get(key, (np.nan, np.nan)) for key in ("mean", "sd", "hdi_low", "hdi_high")
-    )
+    pairs = {r.kind: (r.exact, r.sampled) for r in records}
+    shown = Statistic.MEAN, Statistic.SD, Statistic.HDI_LOW, Statistic.HDI_HIGH
+    mean, sd, low, high = (pairs.get(kind, (np.nan, np.nan)) for kind in shown)
     width = high[0] - low[0]
     values = [number(x, width) for x in (*mean, *sd)] + [
         "" if np.isnan(a) else f"[{number(a, width)}, {number(b, width)}]"
         for a, b in zip(low, high, strict=True)
     ]
-    first = records[0]
     return [line(first.quantity, values, rows["ess"].min(), first.r_hat, first.outcome)]

@@ -199,3 +199,11 @@ def test_pymc_own_steps_stick_on_asia_and_never_pass():
     check = case.validate(sampler="pymc", draws=1000, cores=1, **QUIET)
     assert (np.ptp(check.draws["either"], axis=1) == 0).all()
     assert check.verdict != "agree"
+
+
+def test_states_may_be_named_like_statistics(rng):
+    states = ["mean", "joint P(a)", "(", ""]
+    net = bp.BayesNet([bp.Node("a", states, [], [0.1, 0.2, 0.3, 0.4])])
+    check = net.validate(exact_chains(net, rng))
+    assert list(check.table["statistic"]) == [f"P({state})" for state in states]
+    assert [row[0] for row in check.as_table().rows] == [f"P(a = {state})" for state in states]

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 import bayesppl as bp
-from bayesppl.verdict import together
+from bayesppl.verdict import joint
 from benchmarks.chains import exact_chains, sticky
 from tests.support import binary, grid_net
 
@@ -101,6 +101,6 @@ def test_right_sticky_chains_raise_few_alarms(rng):
 
 
 def test_pairs_past_the_limit_are_listed_as_unchecked(rng, monkeypatch):
-    monkeypatch.setattr(together, "MOST_ELEMENTS", 5)
+    monkeypatch.setattr(joint, "MOST_ELEMENTS", 5)
     check = rates(9).validate(as_rates(rng.standard_normal((*SHAPE, 9))))
     assert check.verdict == "agree" and "dependence of some distant quantities" in check.unchecked

@@ -1,4 +1,4 @@
-"""Draws that are not in the order in which they were made.
+"""Finding chains that were interleaved or shuffled, and taking them apart if possible.
 
 An ESS is read from neighbouring draws. If those come from different chains it is far too high, and
 a correct sampler looks wrong.
@@ -18,23 +18,25 @@ SPIKE = 8  # standard errors by which one lag's autocorrelation must stand above
 MOST_REPEATS = 0.05
 
 
-class Ordered(NamedTuple):
-    draws: dict[str, Array]  # shaped (chain, draw, ...)
+class Chains(NamedTuple):
+    """The draws as they are to be checked."""
+
+    draws: Mapping[str, Array]  # shaped (chain, draw, ...)
     note: str = ""  # how they were rearranged, if they were
     doubt: str = ""  # why their ESS cannot be trusted, if it cannot
 
 
-def in_order(draws: Mapping[str, Array], free: Collection[str]) -> Ordered:
+def separate_chains(draws: Mapping[str, Array], free: Collection[str]) -> Chains:
     """The draws with any interleaved chains taken apart. Those that are not `free` derive from
     the others, and may repeat because a discrete one does."""
     if not len(series := _telling_series({name: draws[name] for name in free or draws})):
-        return Ordered(dict(draws))
+        return Chains(draws)
     period, total = _period(series), series.shape[1]
     length = next(iter(draws.values())).shape[1]
     if 1 < period < length and total % period == 0 and total // period >= FEWEST_DRAWS:
         apart = {n: x.reshape(-1, period, *x.shape[2:]).swapaxes(0, 1) for n, x in draws.items()}
         note = f"The draws were {period:,} interleaved chains or walkers, and were taken apart."
-        return Ordered(apart, note)
+        return Chains(apart, note)
     if period > 1:
         cause = (
             f"Each draw resembles the one {period:,} places before it, as when walkers are "
@@ -43,26 +45,26 @@ def in_order(draws: Mapping[str, Array], free: Collection[str]) -> Ordered:
     elif free and any(_repeats(x) > MOST_REPEATS for x in series):
         cause = "The same draws recur far apart, as when chains are shuffled or resampled"
     else:
-        return Ordered(dict(draws))
-    return Ordered(
-        dict(draws),
-        doubt=f"{cause}. The chains cannot be told apart, so the Monte Carlo error is unknown: "
-        "pass independent chains in their own order, shaped (chain, draw, ...).",
+        return Chains(draws)
+    doubt = (
+        f"{cause}. The chains cannot be told apart, so the Monte Carlo error is unknown: "
+        "pass independent chains in their own order, shaped (chain, draw, ...)."
     )
+    return Chains(draws, doubt=doubt)
 
 
 def _telling_series(draws: Mapping[str, Array]) -> Array:
     """Some elements, each with its chains end to end. One that seldom moves tells nothing."""
-    found: list[Array] = []
+    chosen: list[Array] = []
     for x in draws.values():
         columns = list(np.ndindex(x.shape[2:]))
         for index in columns[:: len(columns) // MOST_SERIES + 1]:
             series = x[:, :, *index].ravel().astype(float)
             if np.isfinite(series).all() and np.mean(series == np.median(series)) < 0.9:
-                found.append(series)
-        if len(found) >= MOST_SERIES:
+                chosen.append(series)
+        if len(chosen) >= MOST_SERIES:
             break
-    return np.array(found)
+    return np.array(chosen)
 
 
 def _period(series: Array) -> int:

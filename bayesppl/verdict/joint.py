@@ -1,4 +1,4 @@
-"""Whether all the variables move together as they do in exact joint draws.
+"""Checks that all the variables move together as they do in exact joint draws.
 
 Everything is reduced to events, such as "a and b lie on the same side of their medians", whose
 frequency in the sampler's draws is tested against that in the exact ones. So it needs no formula
@@ -18,8 +18,9 @@ from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous, Distribution
 from bayesppl.distributions.parts import Draws
 from bayesppl.verdict import checks
-from bayesppl.verdict.ledger import Ledger, chunks, flat
+from bayesppl.verdict.ledger import CheckTable, chunks, flat
 from bayesppl.verdict.reference import EXACT_DRAWS, Reference
+from bayesppl.verdict.statistic import Statistic
 
 MOST_ELEMENTS = 4096  # whose pairs are all compared
 MOST_WITH_SPREADS = 512  # elements, up to which their being central or extreme is compared too
@@ -31,87 +32,85 @@ MOST_SUSPECTS = 24
 LEAST_EVENT_ESS = 100
 BLUR = 0.01  # in sds, so that rounding never shows where one element is a function of others
 
+Places = dict[str, list[int]]  # for each variable, the flat positions of some elements
 
-class Paired(NamedTuple):
+
+class _Series(NamedTuple):
     """The same series from the sampler and from the exact posterior."""
 
     labels: Array
     sampled: Array  # (series, chain, draw)
     exact: Array  # (series, draw)
 
-    def take(self, index: Array) -> "Paired":
-        return Paired(*(column[index] for column in self))
+    def take(self, index: Array) -> "_Series":
+        return _Series(*(column[index] for column in self))
 
     @classmethod
-    def join(cls, pieces: Sequence["Paired"]) -> "Paired":
+    def join(cls, pieces: Sequence["_Series"]) -> "_Series":
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def check_together(
-    ledger: Ledger, reference: Reference, dists: Mapping[str, Distribution], draws: Draws
+def check_joint_draws(
+    table: CheckTable, reference: Reference, dists: Mapping[str, Distribution], draws: Draws
 ) -> None:
     """Adds rows for the worst of the events. Elements that have not mixed take no part."""
-    elements = [
-        (n, i) for n, dist in dists.items() for i in range(dist.size) if (n, i) in ledger.mixed
-    ]
+    elements = [(n, i) for n in dists for i in range(dists[n].size) if (n, i) in table.mixed]
     if len(elements) < 2:
         return
-    places: dict[str, list[int]] = {}
+    places: Places = {}
     for position in _spread_over(len(elements), MOST_ELEMENTS):
         places.setdefault(elements[position][0], []).append(elements[position][1])
     if len(elements) > MOST_ELEMENTS:
-        ledger.unchecked["dependence of some distant quantities"] = (
+        table.unchecked["dependence of some distant quantities"] = (
             f"all pairs are compared among {MOST_ELEMENTS:,} of them, and neighbours elsewhere"
         )
     try:
-        values = _paired(reference, dists, draws, places)
+        values = _gather(reference, dists, draws, places)
     except TooLarge as error:
-        ledger.unchecked["dependence of distant quantities"] = str(error)
+        table.unchecked["dependence of distant quantities"] = str(error)
         return
 
     low = _between(values, 0, 0.5)
     events = [low, _between(values, 0.25, 0.75)] if len(low.labels) <= MOST_WITH_SPREADS else [low]
     if (count := len(low.labels)) < 2:
         return
-    _check_parities(ledger, Paired.join(events), count, count)
-    _check_summaries(ledger, _how_many(low))
-    continuous = np.array(
-        [isinstance(dists[n], Continuous) for n, at in places.items() for _ in at]
-    )
+    _check_parities(table, _Series.join(events), elements=count, weight=count)
+    _check_quantiles(table, _how_many(low))
+    continuous = [isinstance(dists[name], Continuous) for name, at in places.items() for _ in at]
     if residuals := _residuals(values.take(np.flatnonzero(continuous))):
-        _check_summaries(ledger, residuals)
+        _check_quantiles(table, residuals)
         # A ridge's width may follow another variable, as a fitted line's follows the noise.
         some = low.take(_spread_over(count, MOST_REGRESSED))
         some = some._replace(exact=some.exact[:, -residuals.exact.shape[1] :])
-        _check_parities(ledger, Paired.join([some, _between(residuals, 0.25, 0.75)]), 0, count)
+        _check_parities(table, _Series.join([some, _between(residuals, 0.25, 0.75)]), 0, count)
 
 
-def _check_summaries(ledger: Ledger, summaries: Paired) -> None:
-    found = Paired.join([_between(summaries, 0, 0.5), _between(summaries, 0.1, 0.9)])
-    if len(found.labels):
-        _add_worst(ledger, found, len(found.labels), len(summaries.labels))
+def _check_quantiles(table: CheckTable, summaries: _Series) -> None:
+    """That each summary of the draws has the median and the tails that it has in exact ones."""
+    events = _Series.join([_between(summaries, 0, 0.5), _between(summaries, 0.1, 0.9)])
+    if len(events.labels):
+        _add_worst(table, events, len(events.labels), len(summaries.labels))
 
 
 def _spread_over(count: int, most: int) -> Array:
+    """At most `most` positions, evenly spread over `count`."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def _paired(
-    reference: Reference,
-    dists: Mapping[str, Distribution],
-    draws: Draws,
-    places: dict[str, list[int]],
-) -> Paired:
+def _gather(
+    reference: Reference, dists: Mapping[str, Distribution], draws: Draws, places: Places
+) -> _Series:
+    """The elements at `places`: in the sampler's draws, thinned if need be, and in exact ones."""
     labels = [np.array(dists[n].names(n), dtype=object)[at] for n, at in places.items()]
     count, (chains, length) = sum(map(len, labels)), next(iter(draws.values())).shape[:2]
     thin = max(min(chains * length // MOST_DRAWS, length // 100), 1)
     sampled = np.empty((count, chains, len(range(0, length, thin))))
     exact, filled = np.empty((count, min(MOST_EXACT_VALUES // count, EXACT_DRAWS))), 0
     for batch in reference.exact_draws():
-        own = np.hstack([batch[n].reshape(len(batch[n]), -1)[:, at] for n, at in places.items()])
-        room = exact[:, filled : filled + len(own)]
-        room[:] = own[: room.shape[1]].T
-        if (filled := filled + len(own)) >= exact.shape[1]:
+        drawn = np.hstack([batch[n].reshape(len(batch[n]), -1)[:, at] for n, at in places.items()])
+        room = exact[:, filled : filled + len(drawn)]
+        room[:] = drawn[: room.shape[1]].T
+        if (filled := filled + len(drawn)) >= exact.shape[1]:
             break
 
     start = 0
@@ -128,10 +127,10 @@ def _paired(
             )
             for values in (sampled[rows], exact[rows]):
                 values.clip(low, high, out=values)
-    return Paired(np.concatenate(labels), sampled, exact)
+    return _Series(np.concatenate(labels), sampled, exact)
 
 
-def _between(values: Paired, lower: float, upper: float) -> Paired:
+def _between(values: _Series, lower: float, upper: float) -> _Series:
     """The events of lying between two quantiles, for the series that such cuts divide."""
     total, pieces = values.exact.shape[1], []
     for some in chunks(len(values.labels), total):
@@ -139,26 +138,22 @@ def _between(values: Paired, lower: float, upper: float) -> Paired:
         ordered = np.sort(exact, axis=1)
         # Cuts fall between distinct values, as near to the quantile as ties allow.
         tied = total * (ordered[:, 1:] == ordered[:, :-1])
-        low, high = (
-            ordered[
-                np.arange(len(some)), (tied + np.abs(np.arange(1, total) - q * total)).argmin(1)
-            ]
-            for q in (lower, upper)
-        )
+        cuts = ((tied + np.abs(np.arange(1, total) - q * total)).argmin(1) for q in (lower, upper))
+        low, high = (ordered[np.arange(len(some)), cut] for cut in cuts)
         low = low if lower else np.full(len(some), -np.inf)
         inside = [((low < x.T) & (high >= x.T)).T for x in (sampled, exact)]
         varies = inside[1].any(axis=1) & ~inside[1].all(axis=1)
-        pieces.append(Paired(labels, *inside).take(varies))
-    return Paired.join(pieces)
+        pieces.append(_Series(labels, *inside).take(varies))
+    return _Series.join(pieces)
 
 
-def _how_many(low: Paired) -> Paired:
+def _how_many(low: _Series) -> _Series:
     """The number of elements that are low at once, in which slight links between many add up."""
     label = np.array(["all quantities together"], dtype=object)
-    return Paired(label, low.sampled.sum(axis=0)[None], low.exact.sum(axis=0)[None])
+    return _Series(label, low.sampled.sum(axis=0)[None], low.exact.sum(axis=0)[None])
 
 
-def _residuals(values: Paired) -> Paired | None:
+def _residuals(values: _Series) -> _Series | None:
     """Each element less its regression on the others, which shows the width of a thin ridge; and
     last the Mahalanobis distance."""
     labels, sampled, exact = values.take(_spread_over(len(values.labels), MOST_REGRESSED))
@@ -175,16 +170,16 @@ def _residuals(values: Paired) -> Paired | None:
     series = np.vstack([residuals, (x * residuals).sum(axis=0)])
     _, exact, rest = np.split(series, [fitted, exact.shape[1]], axis=1)
     labels = np.append(labels[usable] + " given the rest", "the distance from the centre")
-    return Paired(labels, rest.reshape(-1, *sampled.shape[1:]), exact)
+    return _Series(labels, rest.reshape(-1, *sampled.shape[1:]), exact)
 
 
-def _check_parities(ledger: Ledger, events: Paired, elements: int, weight: int) -> None:
+def _check_parities(table: CheckTable, events: _Series, elements: int, weight: int) -> None:
     """Whether an odd number of some events hold: for all pairs, and for larger sets of the first
-    `elements` if those are few."""
+    `elements` if those are few. All the tests share as much of alpha as `weight` single ones."""
     count = len(events.labels)
     totals = [x[0].size for x in events[1:]]
     packed = [_bits(x.reshape(count, -1)) for x in events[1:]]
-    found, tests = [], 0
+    gaps, tests = [], 0
     for others, stop in _sets(count, elements):
         last = slice(others[-1] + 1, stop)
         sampled, exact = (
@@ -193,15 +188,15 @@ def _check_parities(ledger: Ledger, events: Paired, elements: int, weight: int) 
         )
         pooled = (sampled + exact) / 2
         squares = (sampled - exact) ** 2 / (pooled * (1 - pooled) + 1 / totals[0])
-        found.append((squares.max(), [*others, last.start + squares.argmax()]))
+        gaps.append((squares.max(), [*others, last.start + squares.argmax()]))
         tests += len(squares)
 
     # A set that would pass with independent draws passes at any ESS, so needs none computed.
-    least = special.ndtri(ledger.alpha / 2) ** 2 * sum(1 / total for total in totals)
-    found.sort(key=lambda entry: -entry[0])
-    suspects = [found[0][1], *(own for square, own in found[1:MOST_SUSPECTS] if square > least)]
+    least = special.ndtri(table.alpha / 2) ** 2 * sum(1 / total for total in totals)
+    gaps.sort(key=lambda entry: -entry[0])
+    suspects = [gaps[0][1], *(x for square, x in gaps[1:MOST_SUSPECTS] if square > least)]
     cells = [_cells(events.take(np.array(members))) for members in suspects]
-    _add_worst(ledger, Paired.join(cells), tests * len(cells[0].labels), weight)
+    _add_worst(table, _Series.join(cells), tests * len(cells[0].labels), weight)
 
 
 def _sets(count: int, elements: int) -> Iterator[tuple[tuple[int, ...], int]]:
@@ -215,11 +210,12 @@ def _sets(count: int, elements: int) -> Iterator[tuple[tuple[int, ...], int]]:
 
 
 def _bits(events: Array) -> Array:
+    """Each row packed into 64-bit words."""
     padded = np.pad(events, ((0, 0), (0, -events.shape[1] % 64)))
     return np.ascontiguousarray(np.packbits(padded, axis=1)).view(np.uint64)
 
 
-def _cells(members: Paired) -> Paired:
+def _cells(members: _Series) -> _Series:
     """The parity, and its joint states with the first member.
 
     A parity that never occurs might only be slow to come. The states that are then too common, and
@@ -230,23 +226,22 @@ def _cells(members: Paired) -> Paired:
         odd, first = np.logical_xor.reduce(x), x[0]
         series.append(np.array([odd, *(a & b for a in (odd, ~odd) for b in (first, ~first))]))
     label = " with ".join(dict.fromkeys(members.labels))
-    return Paired(np.full(len(series[0]), label, dtype=object), *series)
+    return _Series(np.full(len(series[0]), label, dtype=object), *series)
 
 
-def _add_worst(ledger: Ledger, events: Paired, tests: int, weight: int) -> None:
+def _add_worst(table: CheckTable, events: _Series, tests: int, weight: int) -> None:
     """The events stand for `tests` tests, which share as much of alpha as `weight` single ones."""
     exact = events.exact.mean(axis=1)
     check = checks.state(events.sampled, exact, exact_draws=events.exact.shape[1])
     weight, mixed = min(weight, tests), check.ess >= LEAST_EVENT_ESS
-    doubtful = np.flatnonzero(~mixed | (check.plain_p_value < ledger.alpha / tests))
+    doubtful = np.flatnonzero(~mixed | (check.plain_p_value < table.alpha / tests))
     worst = [np.where(mixed, check.p_value, 2).argmin()]
     worst += [i for i in doubtful[np.argsort(check.plain_p_value[doubtful])][:1] if i != worst[0]]
-    ledger.add(
+    table.add(
         events.labels[worst],
-        checks.Check(*(column[worst] for column in check)),
-        statistic="dependence",
+        Statistic.PATTERN,
+        check.take(worst),
         trusted=mixed[worst],
         tests=[weight, 0][: len(worst)],
         dilution=tests / weight,
-        detail="a pattern of their values",
     )
