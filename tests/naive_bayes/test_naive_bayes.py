@@ -20,7 +20,7 @@ PRESETS = ["GaussianNB", "MultinomialNB", "BernoulliNB", "CategoricalNB"]
 KINDS = {"calls": "poisson", "note": "text", "a": "multinomial", "b": "multinomial"}
 
 
-def mixed(rng, size=60, blanks=0.15):
+def mixed(rng, size=60, missing=0.15):
     y = rng.choice(["x", "y", "z"], size)
     shift = (y == "x") * 1.0
     frame = pd.DataFrame(
@@ -34,7 +34,7 @@ def mixed(rng, size=60, blanks=0.15):
             "note": [" ".join(rng.choice(["buy", "now", "hello", "dear"], 3)) for _ in y],
         }
     )
-    return frame.mask(rng.random(frame.shape) < blanks), y
+    return frame.mask(rng.random(frame.shape) < missing), y
 
 
 @parametrize_with_checks(
@@ -117,7 +117,7 @@ def test_an_unseen_category_is_skipped_unless_declared():
 
 
 def test_predictive_scores_equal_scipy_distributions():
-    frame, y = mixed(np.random.default_rng(0), blanks=0)
+    frame, y = mixed(np.random.default_rng(0), missing=0)
     clf = bp.NaiveBayes(KINDS, estimate="predictive", gaussian_prior=(0, 2, 3, 4))
     clf.fit(frame[["height", "calls", "a", "b", "note"]].assign(note="same"), y)
     scores, rate = [], (len(y) + 1) / (frame["calls"].sum() + 1)
@@ -137,7 +137,7 @@ def test_predictive_scores_equal_scipy_distributions():
 
 
 @pytest.mark.parametrize("estimate", ["plugin", "predictive"])
-def test_a_blank_column_is_a_column_left_out(estimate):
+def test_an_empty_column_is_a_column_left_out(estimate):
     frame, y = mixed(np.random.default_rng(1))
     full = bp.NaiveBayes(KINDS, estimate=estimate).fit(frame, y)
     assert full.kinds_ == {
@@ -185,7 +185,7 @@ def test_frames_are_matched_by_name_in_any_library():
         ({"height": np.inf}, "x", "Column 'height' holds inf"),
         ({"height": "tall"}, "x", "Column 'height' holds 'tall'"),
         ({}, "w", "Unknown label 'w'"),
-        ({}, None, "y is blank"),
+        ({}, None, "y is empty or NaN in row 0"),
     ],
 )
 def test_bad_rows_leave_the_model_unchanged(change, label, message):
@@ -213,7 +213,7 @@ def test_sparse_input_is_never_densified():
 
 
 def test_text_equals_a_scikit_learn_pipeline_and_grid_search_runs():
-    frame, y = mixed(np.random.default_rng(4), blanks=0)
+    frame, y = mixed(np.random.default_rng(4), missing=0)
     peer = make_pipeline(CountVectorizer(), sk.MultinomialNB()).fit(frame["note"], y)
     new = ["Buy NOW, stranger!", ""]
     ours = bp.NaiveBayes("text").fit(frame[["note"]], y)
@@ -234,7 +234,7 @@ def test_weights_of_evidence_add_up(estimate):
 
 
 def test_intervals_match_a_closed_form():
-    # With every feature blank, a class's probability is its share: a Beta.
+    # With every feature missing, a class's probability is its share: a Beta.
     clf = bp.GaussianNB().fit(np.arange(10.0)[:, None], [0] * 7 + [1] * 3)
     found = clf.predict_interval([[np.nan]], 0.9, draws=40_000)[1].iloc[0]
     assert list(found) == pytest.approx([4 / 12, *bp.Beta(4, 8).hdi(0.9)], abs=0.01)

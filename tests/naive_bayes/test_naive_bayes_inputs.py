@@ -16,7 +16,7 @@ from sklearn import naive_bayes as sk
 from sklearn.base import clone
 
 import bayesppl as bp
-from bayesppl.families.naive_bayes import fitted
+from bayesppl.families.naive_bayes import prediction
 
 pytestmark = pytest.mark.filterwarnings("error:Column")
 
@@ -367,7 +367,7 @@ def test_just_past_the_limit_is_refused_at_once(clf):
 
 
 def test_growing_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("bayesppl.families.naive_bayes.likelihood.MOST_PARAMETERS", 10)
+    monkeypatch.setattr("bayesppl.families.naive_bayes.likelihoods.base.MOST_PARAMETERS", 10)
     for kind in ("text", "categorical"):
         clf = bp.NaiveBayes(kind).fit({"x": ["aa", "bb", "cc"]}, [0, 1, 1])
         with pytest.raises(bp.TooLarge):
@@ -393,8 +393,8 @@ def test_batches_change_no_answer(alpha, monkeypatch):
     clf = bp.MultinomialNB(alpha=alpha, estimate="predictive").fit(x, Y)
     methods = clf.predict, clf.predict_proba, clf.predict_log_proba, clf.predict_joint_log_proba
     whole = [method(x) for method in methods]
-    monkeypatch.setattr(fitted, "MOST_SCORES", 1)
-    monkeypatch.setattr(fitted, "BATCH_SCORES", 1)
+    monkeypatch.setattr(prediction, "MOST_SCORES", 1)
+    monkeypatch.setattr(prediction, "BATCH_SCORES", 1)
     for method, expected in zip(methods, whole, strict=True):
         assert np.array_equal(method(x), expected)
 

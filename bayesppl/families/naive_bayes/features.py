@@ -4,11 +4,12 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn, TypeAlias
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 
@@ -31,46 +32,28 @@ from bayesppl.tables.columns import (
 from bayesppl.tables.frames import as_frame
 
 Columns = Sequence[Hashable]
+Data: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix | Mapping | Sequence[Mapping]
+Matrix: TypeAlias = Array | sparse.csr_array  # shaped (row, column), with NaN for a missing value
 
 
 @dataclass(frozen=True)
 class Features:
-    data: Any  # a matrix of numbers, dense or CSR, or a pandas frame
-    columns: Columns
-    named: bool
+    data: Matrix | pd.DataFrame
+    columns: Columns  # a range if they have no names
     _distinct: dict[Hashable, Distinct] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, x: Any) -> "Features":
+    def of(cls, x: ArrayLike) -> "Features":
+        """Any `Data`, or a refusal."""
         if type(x) is np.ndarray and x.ndim == 2 and x.size and x.dtype.char in "dfli":
-            return cls(x, range(x.shape[1]), named=False)  # the common case, spared all else
-        records = isinstance(x, list) and x and isinstance(x[0], Mapping)
-        if not sparse.issparse(x) and (
-            records
-            or isinstance(x, pd.DataFrame | Mapping)
-            or isinstance(nw.from_native(x, pass_through=True), nw.DataFrame | nw.LazyFrame)
-        ):
-            frame = as_frame(x)
-            if frame.empty:
-                raise BayesPPLError(f"X is empty: it has shape {frame.shape}.")
-            return cls(frame, tuple(frame.columns.tolist()), named=True)
-        if not (sparse.issparse(x) and x.format == "csr" and x.ndim == 2 and min(x.shape)):
-            try:
-                if isinstance(x, list | tuple) and np.asarray(x[:1]).dtype.kind == "U":
-                    x = np.array(x, dtype=object)  # or numbers beside the text would become text
-                x = x.astype(float).filled(np.nan) if np.ma.isMA(x) else x
-                x = check_array(x, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-            except (ValueError, TypeError) as error:
-                raise BayesPPLError(f"X is not a table of single values. {error}") from None
-        if x.dtype.kind == "V":
-            raise BayesPPLError("X is a structured array: pass pandas.DataFrame(X.ravel()).")
-        if x.dtype.kind == "c":
-            raise BayesPPLError("Complex data not supported: split it into real columns.")
-        if x.dtype.kind not in "biuf":
-            return cls(pd.DataFrame(x).infer_objects(), range(x.shape[1]), named=False)
-        if x.dtype.char in "eg":  # Numba has no half or extended floats
-            x = x.astype(float)
-        return cls(x, range(x.shape[1]), named=False)
+            return cls(x, range(x.shape[1]))  # the common case, spared all else
+        if sparse.issparse(x) or not _has_names(x):
+            matrix = _as_matrix(x)
+            return cls(matrix, range(matrix.shape[1]))
+        frame = as_frame(x)
+        if frame.empty:
+            raise BayesPPLError(f"X is empty: it has shape {frame.shape}.")
+        return cls(frame, tuple(frame.columns.tolist()))
 
     def __len__(self) -> int:
         return self.data.shape[0]
@@ -79,28 +62,27 @@ class Features:
     def is_frame(self) -> bool:
         return isinstance(self.data, pd.DataFrame)
 
-    def rows(self, index: Any) -> "Features":
-        data = self.data.iloc[index] if self.is_frame else self.data[index]
-        return Features(data, self.columns, self.named)
+    def rows(self, index: Array) -> "Features":
+        return Features(self.data.iloc[index] if self.is_frame else self.data[index], self.columns)
 
-    def like(self, columns: Columns, named: bool, model: str) -> "Features":
+    def like(self, columns: Columns, estimator: str) -> "Features":
         """Matched to the columns of a fitted model: by name where both have names."""
-        if self.named and named:
-            if self.columns != columns and (missing := set(columns) - set(self.columns)):
+        if self.columns == columns:
+            return self
+        if not (isinstance(self.columns, range) or isinstance(columns, range)):
+            if missing := set(columns) - set(self.columns):
                 raise BayesPPLError(
                     f"X lacks the columns {listing(map(repr, missing))}; it has "
-                    f"{listing(map(repr, self.columns))}. Leave a column blank to do without it."
+                    f"{listing(map(repr, self.columns))}. Leave a column empty to do without it."
                 )
             return self
         if len(self.columns) != len(columns):
             raise BayesPPLError(
-                f"X has {len(self.columns)} features, but {model} is expecting {len(columns)} "
-                "features as input."
+                f"X has {len(self.columns)} features, but {estimator} is expecting "
+                f"{len(columns)} features as input."
             )
-        if self.columns == columns:
-            return self
         data = self.data.set_axis(list(columns), axis=1) if self.is_frame else self.data
-        return Features(data, columns, named)
+        return Features(data, columns)
 
     @property
     def matrix_kind(self) -> str:
@@ -109,13 +91,8 @@ class Features:
             return "multinomial"
         return "bernoulli" if self.data.dtype.kind == "b" else "gaussian"
 
-    def kinds(self, named: Mapping[Hashable, str]) -> list[str]:
-        """Each column's kind: as it is named, or else by what it holds."""
-        if not self.is_frame:
-            return [named.get(name, self.matrix_kind) for name in self.columns]
-        return [named.get(name) or self.kind(name) for name in self.columns]
-
     def kind(self, name: Hashable) -> str:
+        """The kind of a column that was given none, by what it holds."""
         column = self.column(name)
         try:
             kind = kind_of(column, partial(self.distinct, name))
@@ -151,7 +128,7 @@ class Features:
             )
         return self.numbers(columns, least)
 
-    def numbers(self, columns: Columns, least: float = -np.inf, *, flags: bool = False) -> Any:
+    def numbers(self, columns: Columns, least: float = -np.inf, *, flags: bool = False) -> Matrix:
         """These columns as a matrix, with NaN for missing values. Infinities are refused.
 
         With `flags`, yes and no are numbers too.
@@ -165,26 +142,54 @@ class Features:
             position = {name: j for j, name in enumerate(self.columns)}
             x = self.data[:, [position[name] for name in columns]]
         if sparse.issparse(x) and not x.has_canonical_format:
-            x = _without_duplicates(x)
+            x = x.copy()
+            x.sum_duplicates()
         values = x.data if sparse.issparse(x) else x
         if not _plainly_fine(values, least):
-            self.refuse(x, np.isinf(values), columns, "a finite number or a blank")
-            self.refuse(x, values < least, columns, "a count. Negative values in data are refused")
+            refuse_first(x, np.isinf(values), columns, "a finite number or a missing value")
+            refuse_first(x, values < least, columns, "a count. Negative values in data are refused")
         return x
 
-    @staticmethod
-    def refuse(x: Any, bad: Array, columns: Columns, rule: str) -> None:
-        """Refuses the first bad value, if there is one. `bad` covers the stored values."""
-        if bad.any():
-            at = int(np.argmax(bad))
-            row, j = divmod(at, x.shape[1])
-            if sparse.issparse(x):
-                row, j = int(np.searchsorted(x.indptr, at, side="right")) - 1, x.indices[at]
-            _refuse(columns[j], row, f"{x[row, j]:g}", rule)
+
+def refuse_first(x: Matrix, bad: Array, columns: Columns, rule: str) -> None:
+    """Refuses the first bad value, if there is one. `bad` covers the stored values."""
+    if bad.any():
+        at = int(np.argmax(bad))
+        row, j = divmod(at, x.shape[1])
+        if sparse.issparse(x):
+            row, j = int(np.searchsorted(x.indptr, at, side="right")) - 1, x.indices[at]
+        _refuse(columns[j], row, f"{x[row, j]:g}", rule)
+
+
+def _has_names(x: object) -> bool:
+    """Whether it is a frame of any library, a mapping of columns, or a list of records."""
+    records = isinstance(x, list) and x and isinstance(x[0], Mapping)
+    if records or isinstance(x, pd.DataFrame | Mapping):
+        return True
+    return isinstance(nw.from_native(x, pass_through=True), nw.DataFrame | nw.LazyFrame)
+
+
+def _as_matrix(x: ArrayLike) -> Matrix | pd.DataFrame:
+    """A table without names as numbers that the kernels take or, if it holds more, as a frame."""
+    if not (sparse.issparse(x) and x.format == "csr" and x.ndim == 2 and min(x.shape)):
+        try:
+            if isinstance(x, list | tuple) and np.asarray(x[:1]).dtype.kind == "U":
+                x = np.array(x, dtype=object)  # or numbers beside the text would become text
+            x = x.astype(float).filled(np.nan) if np.ma.isMA(x) else x
+            x = check_array(x, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+        except (ValueError, TypeError) as error:
+            raise BayesPPLError(f"X is not a table of single values. {error}") from None
+    if x.dtype.kind == "V":
+        raise BayesPPLError("X is a structured array: pass pandas.DataFrame(X.ravel()).")
+    if x.dtype.kind == "c":
+        raise BayesPPLError("Complex data not supported: split it into real columns.")
+    if x.dtype.kind not in "biuf":
+        return pd.DataFrame(x).infer_objects()
+    return x.astype(float) if x.dtype.char in "eg" else x  # Numba has no half or extended floats
 
 
 def _plainly_fine(values: Array, least: float) -> bool:
-    """In one pass over the data: finite, not blank, and not below a `least` of 0."""
+    """In one pass over the data: finite, not missing, and not below a `least` of 0."""
     if values.dtype.kind != "f":
         return least < 0 or values.min(initial=0) >= 0
     if least < 0:
@@ -221,12 +226,6 @@ def _column_numbers(column: pd.Series, flags: bool) -> pd.Series:
         rule = "a number or a missing value (None or NaN), unless features names another kind"
         _refuse(column.name, bad.index[0], repr(bad.iloc[0]), rule)
     return numbers
-
-
-def _without_duplicates(x: Any) -> Any:
-    x = x.copy()
-    x.sum_duplicates()
-    return x
 
 
 def _refuse(column: Hashable, row: int, value: str, rule: str) -> NoReturn:

@@ -1,17 +1,20 @@
 """Naive Bayes kernels: sums by class when fitting, and scores by class when predicting.
 
-A matrix arrives as (values, columns, starts), as in CSR. `columns` is None if it is dense.
-NaN is a blank. Scores are log likelihoods, shaped (row, class), and are added in place.
+Throughout, i is a row, j a column and c a class. `y[i]` is a row's class, by number, and NaN is a
+missing value, which counts for nothing. Sums are shaped (class, column) and scores (row, class);
+both are added to in place. Arguments come one by one, since Numba drops a branch on None only for
+an argument of its own.
 """
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesppl.core.inputs import Array
 from bayesppl.core.jit import kernel
+from bayesppl.families.naive_bayes.features import Matrix
 
 BLOCK_VALUES = 2**16  # of a dense matrix, copied at a time: they stay in cache
 
@@ -25,12 +28,21 @@ def row_blocks(x: Array) -> Iterator[tuple[slice, Array]]:
         yield slice(start, start + step), np.ascontiguousarray(x[start : start + step])
 
 
-def entries(x: Any) -> Iterator[tuple[slice, tuple[Array, Array | None, Array]]]:
+class Entries(NamedTuple):
+    """The values of a matrix row by row, as in CSR. Kernels take these as their first arguments."""
+
+    values: Array
+    columns: Array | None  # of each value; None if the matrix is dense
+    starts: Array  # where each row's values start, and where the last row's end
+
+
+def entries(x: Matrix) -> Iterator[tuple[slice, Entries]]:
+    """A matrix as runs of rows. A sparse one is a single run."""
     if not isinstance(x, np.ndarray):
-        yield slice(None), (x.data, x.indices, x.indptr)
+        yield slice(None), Entries(x.data, x.indices, x.indptr)
         return
     for rows, block in row_blocks(x):
-        yield rows, (block.ravel(), None, np.arange(len(block) + 1) * block.shape[1])
+        yield rows, Entries(block.ravel(), None, np.arange(len(block) + 1) * block.shape[1])
 
 
 @kernel
@@ -42,29 +54,32 @@ def sum_counts(
     y: Array,
     weights: Array,
     sums: Array,
-    blanks: Array,
+    missing: Array,
 ) -> None:
+    """sums[y[i], j] += weights[i] × x[i, j]; or missing[y[i], j] += weights[i], if that is NaN."""
     for i in range(len(y)):
-        own, weight, start = u(y[i]), weights[i], u(starts[i])
+        c, weight, start = u(y[i]), weights[i], u(starts[i])
         for k in range(start, u(starts[i + 1])):
             j, value = k - start if columns is None else u(columns[k]), values[k]
             if value == value:
-                sums[own, j] += weight * _amount(value, threshold)
+                sums[c, j] += weight * _counted(value, threshold)
             else:
-                blanks[own, j] += weight
+                missing[c, j] += weight
 
 
 @kernel
 def sum_moments(
-    x: Array, y: Array, weights: Array, shift: Array, sums: Array, low: Array, high: Array
+    x: Array, y: Array, weights: Array, origins: Array, sums: Array, extremes: Array
 ) -> None:
-    """Weights, distances and squared distances from `shift`, each class's first value.
+    """sums[k, y[i], j] += weights[i] × (x[i, j] − origins[y[i], j])^k, for k = 0, 1 and 2.
 
-    Measuring from a value of the data keeps the digits under a large offset, and makes the
-    variance of a constant exactly zero. `low` and `high` take each column's extremes.
+    An origin that is NaN becomes its class's first value. Measuring from a value of the data keeps
+    the digits under a large offset, and makes the variance of a constant exactly zero. `extremes`,
+    shaped (2, column), takes the least and greatest values.
     """
+    low, high = extremes[0], extremes[1]
     for i in range(len(y)):
-        weight, row, origin = weights[i], x[i], shift[y[i]]
+        weight, row, origin = weights[i], x[i], origins[y[i]]
         if weight == 0:
             continue
         rows, first, second = sums[0, y[i]], sums[1, y[i]], sums[2, y[i]]
@@ -91,6 +106,7 @@ def sum_unknown(codes: Array, sizes: Array, excess: Array) -> None:
 
 @kernel
 def sum_categories(codes: Array, offsets: Array, y: Array, weights: Array, counts: Array) -> None:
+    """counts[y[i], offsets[j] + codes[i, j]] += weights[i]. A negative code is missing."""
     for i in range(len(y)):
         row, total, weight = codes[i], counts[y[i]], weights[i]
         for j in range(len(row)):
@@ -99,41 +115,45 @@ def sum_categories(codes: Array, offsets: Array, y: Array, weights: Array, count
 
 
 @kernel
-def _amount(value: float, threshold: float | None) -> float:
-    """1 above the threshold and 0 otherwise; or, with none, the value. A blank is 0."""
+def _counted(value: float, threshold: float | None) -> float:
+    """1 above the threshold and 0 otherwise; or, with none, the value. A missing value is 0."""
     if threshold is None:
         return value * 1.0 if value == value else 0.0
     return (value > threshold) * 1.0
 
 
 @kernel(fastmath={"contract"})
-def add_linear(
+def add_product(
     values: Array,
     columns: Array,
     starts: Array,
     threshold: float | None,
-    slopes: Array,
+    coef: Array,
     scores: Array,
 ) -> None:
-    """Adds value × slopes[column] for a sparse matrix. Four at a time, so cache misses overlap."""
+    """scores += x @ coef, for a sparse x and a `coef` shaped (column, class).
+
+    Values are taken four at a time, so that the cache misses overlap.
+    """
     for i in range(len(scores)):
         k, stop = u(starts[i]), u(starts[i + 1])
         while k + u(4) <= stop:
             k1, k2, k3 = k + u(1), k + u(2), k + u(3)
-            v0, v1 = _amount(values[k], threshold), _amount(values[k1], threshold)
-            v2, v3 = _amount(values[k2], threshold), _amount(values[k3], threshold)
+            v0, v1 = _counted(values[k], threshold), _counted(values[k1], threshold)
+            v2, v3 = _counted(values[k2], threshold), _counted(values[k3], threshold)
             j0, j1, j2, j3 = u(columns[k]), u(columns[k1]), u(columns[k2]), u(columns[k3])
             for c in range(scores.shape[1]):
-                pair = v0 * slopes[j0, c] + v1 * slopes[j1, c]
-                scores[i, c] += pair + (v2 * slopes[j2, c] + v3 * slopes[j3, c])
+                pair = v0 * coef[j0, c] + v1 * coef[j1, c]
+                scores[i, c] += pair + (v2 * coef[j2, c] + v3 * coef[j3, c])
             k += u(4)
         for rest in range(k, stop):
             for c in range(scores.shape[1]):
-                scores[i, c] += _amount(values[rest], threshold) * slopes[u(columns[rest]), c]
+                scores[i, c] += _counted(values[rest], threshold) * coef[u(columns[rest]), c]
 
 
 @kernel(inline="always")
 def _add_rows(table: Array, rows: Array, count: int, scores: Array, i: int) -> None:
+    """scores[i] += Σ table[rows[:count]], in two sums so that neither waits for the other."""
     for c in range(scores.shape[1]):
         even = odd = 0.0
         for k in range(0, count - 1, 2):
@@ -152,12 +172,12 @@ def _log_rising(base: float, count: float) -> float:
 
 
 @kernel
-def add_rising(
+def add_log_rising(
     values: Array, columns: Array | None, starts: Array, base: Array, table: Array, scores: Array
 ) -> Array:
-    """Adds log Γ(base + value) − log Γ(base), and returns each row's total of the values.
+    """scores[i, c] += Σ_j log Γ(base[j, c] + x[i, j]) − log Γ(base[j, c]). Returns Σ_j x[i, j].
 
-    `table` holds that difference for each column's small counts.
+    Row j × depth + k of `table` holds that difference for the count k, where k < depth.
     """
     totals = np.zeros(len(scores))
     depth, rows = len(table) // len(base), np.empty(len(base), np.uint64)
@@ -165,7 +185,7 @@ def add_rising(
         start, count, total = starts[i], 0, 0.0
         for k in range(start, starts[i + 1]):
             j, value = u(k - start if columns is None else columns[u(k)]), values[u(k)]
-            total += _amount(value, None)
+            total += _counted(value, None)
             if value < depth and value == int(value):
                 rows[u(count)] = j * u(depth) + u(int(value))
                 count += 1
@@ -178,8 +198,8 @@ def add_rising(
 
 
 @kernel
-def add_categories(codes: Array, offsets: Array, table: Array, scores: Array) -> None:
-    """A blank, or a code beyond the column's categories, adds nothing."""
+def add_categorical(codes: Array, offsets: Array, table: Array, scores: Array) -> None:
+    """scores[i] += Σ_j table[offsets[j] + codes[i, j]], over the codes that are categories."""
     rows = np.empty(codes.shape[1], np.uint64)
     for i in range(len(scores)):
         count = 0
@@ -191,12 +211,15 @@ def add_categories(codes: Array, offsets: Array, table: Array, scores: Array) ->
 
 
 @kernel
-def add_bell(
-    x: Array, centre: Array, sharpness: Array, height: Array, power: Array | None, scores: Array
+def add_gaussian(
+    x: Array, centre: Array, sharpness: Array, peak: Array, power: Array | None, scores: Array
 ) -> None:
-    """Adds height − z² for a Normal distribution, or height − power × log(1 + z²) for a Student's t.
+    """scores[i, c] += Σ_j log density of x[i, j]. The parameters are shaped (column, class).
 
-    z is sharpness × (x − centre), and the parameters are shaped (column, class).
+    With z = sharpness × (x − centre), and `peak` the log density at the centre, that is
+    - for a Normal, if `power` is None: peak − z², where sharpness = 1 / √(2 variance);
+    - for a Student's t: peak − power × log(1 + z²), where sharpness = 1 / (scale √df) and
+      power = (df + 1) / 2.
     """
     # Rows go innermost, a few at a time, so that the loops are vectorised for any shape.
     shape = (scores.shape[1], min(len(x), 128))
@@ -208,7 +231,7 @@ def add_bell(
             for i in range(count):
                 column[i] = x[u(start + i), j]
             for c in range(len(totals)):
-                mean, factor, top = centre[j, c], sharpness[j, c], height[j, c]
+                mean, factor, top = centre[j, c], sharpness[j, c], peak[j, c]
                 for i in range(count):
                     z = (column[i] - mean) * factor
                     if power is None:
@@ -243,6 +266,7 @@ def subtract_best(scores: Array) -> int:
 
 @kernel
 def normalise_rows(weights: Array) -> None:
+    """Divides each row by its sum."""
     for i in range(len(weights)):
         total = 0.0
         for c in range(weights.shape[1]):

@@ -5,8 +5,7 @@ import warnings
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-
-from bayesppl.core.inputs import Array
+from numpy.typing import ArrayLike
 
 MOST_NAMED = 8
 
@@ -19,7 +18,7 @@ def warn(text: str) -> None:
     warnings.warn(text, stacklevel=level)
 
 
-def warn_of(columns: Sequence[Hashable], marked: Array, fault: str) -> None:
+def warn_of(columns: Sequence[Hashable], marked: ArrayLike, fault: str) -> None:
     """Warns of the columns that are `marked`, if there are any."""
     if count := int(np.count_nonzero(marked)):
         names = ", ".join(repr(columns[j]) for j in np.flatnonzero(marked)[:MOST_NAMED])
@@ -27,5 +26,5 @@ def warn_of(columns: Sequence[Hashable], marked: Array, fault: str) -> None:
         warn(f"Column{'s' * (count > 1)} {names}{more} {fault}.")
 
 
-def warn_idle(columns: Sequence[Hashable], idle: Array, reason: str) -> None:
-    warn_of(columns, idle, f"can tell nothing of the class: {reason}")
+def warn_uninformative(columns: Sequence[Hashable], marked: ArrayLike, reason: str) -> None:
+    warn_of(columns, marked, f"can tell nothing of the class: {reason}")

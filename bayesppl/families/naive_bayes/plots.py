@@ -1,20 +1,16 @@
 """The plot of what a prediction rests on."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from matplotlib.figure import Figure
 
 from bayesppl.presentation.figures import EXACT, MUTED, SAMPLED, label, panels
 
 
-def plot_weights(weights: Sequence[tuple[Any, float]], favoured: Any, against: Any) -> Figure:
-    names, values = zip(*weights, strict=True)
+def plot_weights(bars: list[tuple[object, float]], favoured: object, against: object) -> Figure:
+    names, values = zip(*bars, strict=True)
     with panels(1, height=0.28 * len(names) + 0.8) as (figure, (axes,)):
-        bars = axes.barh(
-            range(len(names)), values, color=[EXACT if x > 0 else SAMPLED for x in values]
-        )
-        axes.bar_label(bars, [f"{x:+.2f}" for x in values], padding=3)
+        colours = [EXACT if x > 0 else SAMPLED for x in values]
+        drawn = axes.barh(range(len(names)), values, color=colours)
+        axes.bar_label(drawn, [f"{x:+.2f}" for x in values], padding=3)
         axes.set_yticks(range(len(names)), [label(name, 32) for name in names])
         axes.axvline(0, color=MUTED, linewidth=1)
         axes.invert_yaxis()

@@ -8,6 +8,7 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like, is_scalar
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
@@ -24,13 +25,8 @@ _PHRASE = re.compile(
 @cache
 def _word() -> re.Pattern[str]:
     r"""Python's \w leaves out combining marks, such as the vowels of Hindi, and joiners."""
-    ranges = []
-    for is_mark, run in groupby(
-        map(chr, range(0x20000)), lambda c: unicodedata.category(c)[0] == "M"
-    ):
-        if is_mark:
-            marks = list(run)
-            ranges.append(f"{marks[0]}-{marks[-1]}")
+    runs = groupby(map(chr, range(0x20000)), lambda c: unicodedata.category(c)[0] == "M")
+    ranges = [f"{marks[0]}-{marks[-1]}" for marks in (list(run) for mark, run in runs if mark)]
     inside = rf"[\w{''.join(ranges)}]"
     return re.compile(rf"\w{inside}*(?:[\u200c\u200d]{inside}+)*")
 
@@ -39,8 +35,8 @@ def split_words(text: str) -> list[str]:
     """The words of lower-case text. A lone character counts only in a script without case."""
     if text.isascii():
         return _ASCII_WORD.findall(text)
-    found = _word().findall(unicodedata.normalize("NFC", text))
-    return [word for word in found if len(word) > 1 or unicodedata.category(word) == "Lo"]
+    words = _word().findall(unicodedata.normalize("NFC", text))
+    return [word for word in words if len(word) > 1 or unicodedata.category(word) == "Lo"]
 
 
 def are_phrases(vocabulary: Sequence[Hashable]) -> bool:
@@ -55,9 +51,7 @@ def word_counts(
     indices: list[int] = []
     starts = [0]
     for row, cell in enumerate(column.astype(object).fillna("").tolist()):
-        if not isinstance(cell, str) and (
-            isinstance(cell, bytes) or not pd.api.types.is_scalar(cell)
-        ):
+        if not isinstance(cell, str) and (isinstance(cell, bytes) or not is_scalar(cell)):
             raise BayesPPLError(
                 f"Column {column.name!r} holds a {type(cell).__name__} in row {row}, but must hold "
                 "text: one string for each row."
@@ -72,8 +66,8 @@ def word_counts(
 def _users_words(tokenizer: Tokenizer, text: str) -> list[str]:
     if not text:  # a missing value has no words, though "".split(",") has one
         return []
-    found = tokenizer(text)
-    words = list(found) if pd.api.types.is_list_like(found) else None
+    given = tokenizer(text)
+    words = list(given) if is_list_like(given) else None
     if words is None or not all(isinstance(word, str) for word in words):
-        raise BayesPPLError(f"tokenizer gave {found!r:.60}, but must give a list of strings.")
+        raise BayesPPLError(f"tokenizer gave {given!r:.60}, but must give a list of strings.")
     return words
