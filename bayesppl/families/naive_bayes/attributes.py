@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from bayesppl.core.errors import unknown
 from bayesppl.core.inputs import Array
 from bayesppl.families.naive_bayes.fitted import FittedModel
-from bayesppl.families.naive_bayes.likelihoods.base import Likelihood
+from bayesppl.families.naive_bayes.likelihoods.base import FeatureLikelihood
 from bayesppl.families.naive_bayes.likelihoods.bernoulli import BernoulliLikelihood
 from bayesppl.families.naive_bayes.likelihoods.categorical import CategoricalLikelihood
 from bayesppl.families.naive_bayes.likelihoods.gaussian import GaussianLikelihood
@@ -18,7 +18,7 @@ from bayesppl.families.naive_bayes.likelihoods.poisson import PoissonLikelihood
 from bayesppl.families.naive_bayes.schema import KINDS
 
 ESTIMATES = ("plugin", "predictive")
-Kind = TypeVar("Kind", bound=Likelihood)
+Kind = TypeVar("Kind", bound=FeatureLikelihood)
 
 
 class FittedAttributes:
@@ -90,9 +90,8 @@ class FittedAttributes:
     @property
     def feature_log_prob_(self) -> Array | list[Array]:
         """log P(feature | class), shaped (class, feature). For categories, one for each column."""
-        only: MultinomialLikelihood | BernoulliLikelihood | CategoricalLikelihood
-        only = self._only(MultinomialLikelihood, BernoulliLikelihood, CategoricalLikelihood)
-        return only.log_prob
+        kinds = MultinomialLikelihood, BernoulliLikelihood, CategoricalLikelihood
+        return self._only(*kinds).log_prob  # type: ignore[attr-defined]  # each of them has it
 
     @property
     def category_count_(self) -> list[Array]:

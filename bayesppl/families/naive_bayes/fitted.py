@@ -18,7 +18,7 @@ from bayesppl.families.naive_bayes.labels import Labels, Targets
 from bayesppl.families.naive_bayes.likelihoods.base import (
     NEAR_ZERO,
     DirichletLikelihood,
-    Likelihood,
+    FeatureLikelihood,
     Scope,
 )
 from bayesppl.families.naive_bayes.schema import Schema
@@ -36,7 +36,7 @@ class FittedModel:
 
     schema: Schema
     class_counts: Array  # the weight of each class
-    likelihoods: Sequence[Likelihood]  # one for each of the schema's groups
+    likelihoods: Sequence[FeatureLikelihood]  # one for each of the schema's groups
 
     @staticmethod
     def count(schema: Schema, x: Features, labels: Labels, weights: ArrayLike) -> "FittedModel":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array
 from bayesppl.families.naive_bayes.features import Columns, Features
-from bayesppl.families.naive_bayes.likelihoods.base import Likelihood, checked_shape
+from bayesppl.families.naive_bayes.likelihoods.base import FeatureLikelihood, checked_shape
 from bayesppl.families.naive_bayes.likelihoods.bernoulli import BernoulliLikelihood
 from bayesppl.families.naive_bayes.likelihoods.categorical import CategoricalLikelihood
 from bayesppl.families.naive_bayes.likelihoods.gaussian import GaussianLikelihood
@@ -16,7 +16,7 @@ from bayesppl.families.naive_bayes.likelihoods.poisson import PoissonLikelihood
 from bayesppl.families.naive_bayes.likelihoods.text import TextLikelihood
 from bayesppl.families.naive_bayes.parameters import Hyperparameters
 
-KINDS: dict[str, type[Likelihood]] = {
+KINDS: dict[str, type[FeatureLikelihood]] = {
     "gaussian": GaussianLikelihood,
     "bernoulli": BernoulliLikelihood,
     "categorical": CategoricalLikelihood,
@@ -29,7 +29,7 @@ KINDS: dict[str, type[Likelihood]] = {
 class ColumnGroup(NamedTuple):
     """Columns that share a likelihood."""
 
-    likelihood: type[Likelihood]
+    likelihood: type[FeatureLikelihood]
     columns: Columns
 
 

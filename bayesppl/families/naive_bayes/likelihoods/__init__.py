@@ -1,1 +1,1 @@
-"""The kinds of column, a file for each. `base.Likelihood` says what a kind must offer."""
+"""The kinds of column, a file for each. `base` says what a kind must offer."""

@@ -30,7 +30,7 @@ class Scope(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Likelihood(ABC):
+class FeatureLikelihood(ABC):
     """The counts of the columns of one kind. Arrays have the classes first.
 
     A score is log P(values | class), up to a term that is the same for every class.
@@ -123,7 +123,7 @@ class ShareVariable(NamedTuple):
     coords: Coords
 
 
-class DirichletLikelihood(Likelihood):
+class DirichletLikelihood(FeatureLikelihood):
     """A kind whose parameters are shares, each set of them under a Dirichlet(alpha) prior."""
 
     @abstractmethod

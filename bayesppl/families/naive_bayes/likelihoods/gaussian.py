@@ -15,7 +15,7 @@ from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.features import Features
 from bayesppl.families.naive_bayes.labels import Targets
 from bayesppl.families.naive_bayes.likelihoods.base import (
-    Likelihood,
+    FeatureLikelihood,
     Scope,
     checked_shape,
     saved_array,
@@ -32,7 +32,7 @@ NAMES = ("mean", "variance")
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianLikelihood(Likelihood):
+class GaussianLikelihood(FeatureLikelihood):
     """The plug-in score is a Normal log density, and the predictive one a Student's t."""
 
     kind = "gaussian"

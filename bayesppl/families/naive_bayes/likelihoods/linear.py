@@ -15,7 +15,7 @@ from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.features import Features, Matrix
 from bayesppl.families.naive_bayes.labels import Targets
 from bayesppl.families.naive_bayes.likelihoods.base import (
-    Likelihood,
+    FeatureLikelihood,
     Scope,
     checked_shape,
     saved_array,
@@ -27,7 +27,7 @@ Coefficients = tuple[Array, Array | None]
 
 
 @dataclass(frozen=True, eq=False)
-class LinearLikelihood(Likelihood):
+class LinearLikelihood(FeatureLikelihood):
     """A kind whose score is Σ intercept + coef × value, and log Γ terms in some predictive ones."""
 
     alpha_by_column = True
