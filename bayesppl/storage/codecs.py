@@ -70,6 +70,7 @@ CODECS = {
         np.ndarray, lambda x: [x.dtype.kind, list(x.shape), list(x.flat)], _objects
     ),
 }
+_NUMPY_SCALARS = {x for x in np.sctypeDict.values() if np.dtype(x).kind in "biufcmM"}
 _NAMES = {codec.cls: name for name, codec in CODECS.items()}
 
 
@@ -115,9 +116,7 @@ def _codec(name: str) -> Codec:
 
 def _codec_name(value: object) -> str:
     """By the exact type: a subclass, such as an Enum or a named tuple, would come back changed."""
-    cls = type(value)
-    if isinstance(value, np.generic) and value.dtype.kind in "biufcmM" and cls is value.dtype.type:
-        cls = np.generic
+    cls = np.generic if type(value) in _NUMPY_SCALARS else type(value)
     names = _NAMES if cls in _NAMES else {x.cls: name for name, x in _pandas_codecs().items()}
     if cls not in names:
         raise BayesPPLError(f"the format cannot hold {value!r:.80}, of type {cls.__name__}")

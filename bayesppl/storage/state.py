@@ -62,10 +62,11 @@ class Storable:
         if _exported(cls.__name__) is cls:
             return restore, (cls.__name__, FORMAT, state)
         # A subclass's own attributes are those that the state does not bring back, caches apart.
-        ours = vars(_filled(object.__new__(cls), FORMAT, state))
+        ours = vars(fill(object.__new__(cls), FORMAT, state))
+        held = object.__getstate__(self)  # a pair, if it has slots too
         attributes = {
             name: value
-            for name, value in vars(self).items()
+            for name, value in (vars(self) | (held[1] if isinstance(held, tuple) else {})).items()
             if name not in ours and not isinstance(getattr(cls, name, None), cached_property)
         }
         return restore, (cls, FORMAT), (state, attributes)
@@ -130,17 +131,17 @@ def refusing(action: str, fault: str = "it is damaged", advice: str = "") -> Ite
 
 
 def _exported(name: str) -> type[Storable] | None:
-    found = getattr(bayesppl, name) if name in bayesppl.__all__ else None
+    found = getattr(bayesppl, name) if name in dir(bayesppl) else None
     return found if isinstance(found, type) and issubclass(found, Storable) else None
 
 
 def _rebuilt(name: str, version: int, state: State) -> Storable:
     if (cls := _exported(name)) is None:
         raise BayesPPLError(f"it holds a {name!r}, which is no model of this release")
-    return _filled(object.__new__(cls), version, state)
+    return fill(object.__new__(cls), version, state)
 
 
-def _filled(bare: Storable, version: int, state: State) -> Storable:
+def fill(bare: Storable, version: int, state: State) -> Storable:
     """Every state passes here with its version, so a new format converts the older ones here."""
     bare.__setstate__(state)
     return bare
@@ -149,4 +150,6 @@ def _filled(bare: Storable, version: int, state: State) -> Storable:
 def _fill_subclass(bare: Storable, version: int, saved: tuple[State, State]) -> None:
     state, attributes = saved
     del vars(bare)["__setstate__"]
-    vars(_filled(bare, version, state)).update(attributes)
+    fill(bare, version, state)
+    for name, value in attributes.items():
+        object.__setattr__(bare, name, value)

@@ -117,8 +117,11 @@ class Point(NamedTuple):
 
 
 class SelfTokenizing(bp.NaiveBayes):
+    __slots__ = ("language",)
+
     def __init__(self):
         super().__init__("text", tokenizer=self.letters)
+        self.language = "any"
 
     def letters(self, text):
         return list(text)
@@ -153,7 +156,7 @@ def test_a_subclass_keeps_its_own_attributes(copier):
     shifted = copier(Shifted(2).fit(X, Y))
     assert (shifted.shift, shifted.rows_seen_, copier(Shifted(3)).shift) == (2, 4, 3)
     circular = copier(SelfTokenizing().fit(TEXTS, Y))
-    assert circular.tokenizer.__self__ is circular
+    assert circular.tokenizer.__self__ is circular and circular.language == "any"
     assert list(circular.predict({"note": ["aa", "cc"]})) == ["a", "b"]
 
 
