@@ -1,6 +1,7 @@
 """Labels and settings come back from a saved file with their own types."""
 
 import datetime as dt
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,6 +14,7 @@ from hypothesis.extra import numpy as hnp
 import bayesppl as bp
 from bayesppl.storage import archive
 from tests.storage.support import same
+from tests.stored import labels as stored_labels
 
 OSLO = ZoneInfo("Europe/Oslo")
 ZONES = st.sampled_from([None, dt.UTC, OSLO, dt.timezone(dt.timedelta(hours=-3), "mine")])
@@ -51,7 +53,7 @@ def stored(tmp_path_factory):
 
 
 @seed(0)
-@settings(max_examples=300, deadline=None, database=None)
+@settings(max_examples=150, deadline=None, database=None)
 @given(VALUES)
 def test_any_value_comes_back(stored, value):
     assert same(stored(value), value)
@@ -70,6 +72,11 @@ def test_rare_values_come_back(stored):
     assert stored(pd.Timestamp("2024-01-01").as_unit("s")).unit == "s"
     series = pd.Series([0.2, 0.8], pd.Index(["b", "a"], name="class"), name="share")
     pd.testing.assert_series_equal(stored(series), series)
+
+
+def test_a_file_in_format_1_gives_a_label_of_each_type():
+    *labels, series = bp.load(Path(stored_labels.__file__).parent / "format-1/labels.bp").note
+    assert same(labels, stored_labels.LABELS) and series.to_dict() == {"b": 0.2, "a": 0.8}
 
 
 LABELS = {

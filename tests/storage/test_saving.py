@@ -105,6 +105,7 @@ def test_a_series_serves_as_a_parameter(tmp_path):
         alpha=pd.Series([1.0, 2.0]), class_prior=pd.Series({"b": 0.9, "a": 0.1})
     )
     loaded = bp.load(model.fit(X, Y).save(tmp_path / "model.bp"))
+    assert loaded.class_prior.equals(model.class_prior)
     assert same(loaded.fit(X, Y).predict_proba(X), model.predict_proba(X))
 
 

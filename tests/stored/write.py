@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 import bayesppl as bp
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
+from tests.stored.labels import LABELS
 from tests.stored.subclasses import NamedCoin, Shifted
 
 folder = Path(__file__).parent / sys.argv[1]
@@ -124,8 +125,10 @@ subclasses = [NamedCoin("penny", 8, 10), Shifted(2).fit(X, y), Shifted(3), noted
 store("nested", {"search": search, "unfitted": unfitted, "twice": [coin, coin]}, ".joblib")
 store("subclasses", subclasses)
 
-if CAN_SAVE:  # the rest is no model, so it has no format
-    sys.exit()
+if CAN_SAVE:
+    noted.note = [*LABELS, pd.Series({"b": 0.2, "a": 0.8})]
+    write("labels.bp", noted.save)
+    sys.exit()  # the rest is no model, so it has no format
 
 store("posterior", coin.exact())
 
