@@ -1,7 +1,7 @@
 """Many Dirichlet tables as a few, since compiling takes minutes for dozens of variables."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -12,20 +12,27 @@ from bayesppl.pymc_graph.reader import Reader, family, parameters, unwrap
 from bayesppl.pymc_graph.transforms import IsometricSimplex
 
 
-class Stacked(NamedTuple):
-    model: Any
-    places: dict[
-        str, tuple[str, slice, tuple[int, ...]]
-    ]  # of each table: its stack, rows and shape
+class TableRows(NamedTuple):
+    """Where one table went."""
+
+    variable: str  # of the merged model
+    rows: slice
+    shape: tuple[int, ...]  # its own
+
+
+class MergedTables(NamedTuple):
+    model: pm.Model
+    places: dict[str, TableRows]
 
     def split(self, draws: Mapping[str, Array]) -> dict[str, Array]:
+        """The merged model's draws as those of the original tables."""
         return {
-            name: draws[stack][:, :, rows].reshape(*draws[stack].shape[:2], *shape)
-            for name, (stack, rows, shape) in self.places.items()
+            name: draws[variable][:, :, rows].reshape(*draws[variable].shape[:2], *shape)
+            for name, (variable, rows, shape) in self.places.items()
         }
 
 
-def stack_tables(model: Any) -> Stacked | None:
+def merge_tables(model: pm.Model) -> MergedTables | None:
     """The same model with one variable for each row length, if it holds only counted tables."""
     observed = {
         unwrap(parameters(rv)[1]): rv for rv in model.observed_RVs if family(rv) is pm.Multinomial
@@ -48,10 +55,10 @@ def stack_tables(model: Any) -> Stacked | None:
         rows = pair.reshape(2, -1, pair.shape[-1])
         stack = stacks.setdefault(name := f"rows_of_{pair.shape[-1]}", [])
         start = sum(x.shape[1] for x in stack)
-        places[rv.name] = name, slice(start, start + rows.shape[1]), pair.shape[1:]
+        places[rv.name] = TableRows(name, slice(start, start + rows.shape[1]), pair.shape[1:])
         stack.append(rows)
-    with new_model() as stacked:
+    with new_model() as merged:
         for name, stack in stacks.items():
             prior, counts = np.concatenate(stack, axis=1)
             add_multinomial(name, prior, counts, {})
-    return Stacked(stacked, places)
+    return MergedTables(merged, places)

@@ -8,6 +8,8 @@ from bayesppl.core.memory import check_memory
 
 @dataclass(frozen=True)
 class Options:
+    """The arguments of `Model.sample`, checked. None leaves the choice to the sampler."""
+
     seed: int
     draws: int = 1000
     chains: int = 4
@@ -19,8 +21,8 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, least in (("draws", 1), ("chains", 1), ("tune", 0), ("cores", 1), ("budget", 1)):
-            if getattr(self, name) is not None:
-                as_size(getattr(self, name), name, least)
+            if (size := vars(self)[name]) is not None:
+                as_size(size, name, least)
         if self.target_accept is not None:
             as_share(self.target_accept, "target_accept")
 

@@ -1,55 +1,71 @@
-"""A sampler's arrays, in the container that `pm.sample` returns."""
+"""What a sampler hands back: the container that `pm.sample` returns, or a library's error."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import xarray as xr
-from pymc.backends.arviz import find_constants, find_observations
 from pytensor.graph import Variable, clone_replace
 
-from bayesppl.core.arviz_versions import LEAST_OBSERVED_NDIM, container
+from bayesppl.core.arviz_versions import LEAST_OBSERVED_NDIM, InferenceData, container
 from bayesppl.core.inputs import Array
 from bayesppl.pymc_graph.reader import Reader, Unreadable
+from bayesppl.pymc_graph.versions import SHOWS_NUTPIE_STATS, find_constants, find_observations
 
-
-def data_groups(model: pm.Model) -> dict[str, xr.Dataset]:
-    """Copies of the model's data, from which PyMC and the verdict tell whether it has changed."""
-    found = {
-        "observed_data": (find_observations(model), LEAST_OBSERVED_NDIM),
-        "constant_data": (find_constants(model), 0),
-    }
-    return {
-        group: _dataset(model, {name: np.array(x, ndmin=ndim) for name, x in data.items()}, {})
-        for group, (data, ndim) in found.items()
-        if data
-    }
+ALL_EMPTY = "Every free variable is empty, so there is nothing to sample."
+PYMC_STATS = {  # by nutpie's names
+    "depth": "tree_depth",
+    "logp": "lp",
+    "maxdepth_reached": "reached_max_treedepth",
+    "mean_tree_accept": "acceptance_rate",
+}
 
 
 def to_arviz(
-    model: pm.Model,
-    draws: Mapping[str, Array],
-    groups: Mapping[str, xr.Dataset],
-    **attrs: str | int,
-) -> Any:
-    """`groups` are those that go beside the posterior."""
+    model: pm.Model, draws: Mapping[str, Array], stats: xr.Dataset | None = None, **attrs: str | int
+) -> InferenceData:
+    """Adds any Deterministics that are missing, the model's labels, and copies of its data."""
     chains, length = next(iter(draws.values())).shape[:2]
     lead = {"chain": np.arange(chains), "draw": np.arange(length)}
     if missing := [x for x in model.deterministics if x.name not in draws]:
         draws = {**draws, **_deterministics(model, missing, draws)}
-    posterior = _dataset(model, {name: widened(x) for name, x in draws.items()}, lead)
-    return container({"posterior": posterior.assign_attrs(attrs), **groups})
+    # Integers in 64 bits, so that arithmetic on them does not wrap around.
+    wide = {n: x.astype(np.int64, copy=False) for n, x in draws.items() if x.dtype.kind in "iu"}
+    groups = {"posterior": _dataset(model, {**draws, **wide}, lead).assign_attrs(attrs)}
+    if stats:
+        groups["sample_stats"] = stats
+    # From these PyMC and the verdict tell whether the data have changed since.
+    for group, data, ndim in (
+        ("observed_data", find_observations(model), LEAST_OBSERVED_NDIM),
+        ("constant_data", find_constants(model), 0),
+    ):
+        if copies := {name: np.array(x, ndmin=ndim) for name, x in data.items()}:
+            groups[group] = _dataset(model, copies, {})
+    return container(groups)
 
 
-def widened(draws: Array) -> Array:
-    """Integers in 64 bits, so that arithmetic on them does not wrap around."""
-    return draws.astype(np.int64, copy=False) if draws.dtype.kind in "iu" else draws
+def nuts_stats(nutpie_stats: xr.Dataset) -> xr.Dataset:
+    """nutpie's statistics under the names that `pm.sample` gives."""
+    stats = {str(name): nutpie_stats.variables[name] for name in nutpie_stats.data_vars}
+    for name, x in stats.items():
+        if x.dtype.kind == "u":  # a difference of unsigned counts would wrap around
+            stats[name] = x.copy(data=x.values.astype("int64"))
+    stats |= {theirs: stats[name] for name, theirs in PYMC_STATS.items()}
+    stats["divergences"] = stats["diverging"].copy(data=stats["diverging"].values.cumsum(axis=1))
+    if not SHOWS_NUTPIE_STATS:
+        for name in (*PYMC_STATS, "mean_tree_accept_sym", "tuning"):
+            stats.pop(name, None)
+    return xr.Dataset(stats, nutpie_stats.coords, nutpie_stats.attrs)
 
 
-def derived_size(model: pm.Model) -> int:
+def gist(error: Exception) -> str:
+    """A library's error, without the graph or the backtrace that follows its first line."""
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
+def deterministics_size(model: pm.Model) -> int:
     """The values in one draw of the Deterministics, as far as that is known without compiling."""
     shapes = [x.type.shape for x in model.deterministics]
     for number, x in enumerate(model.deterministics):
@@ -70,13 +86,13 @@ def _deterministics(
         outputs, inputs=[*inputs.values()], point_fn=False, on_unused_input="ignore"
     )
     lead = next(iter(draws.values())).shape[:2]
-    found: list[Array] = []
+    arrays: list[Array] = []
     for place in np.ndindex(lead):
         values = function(*(np.asarray(draws[rv.name][place], rv.dtype) for rv in inputs))
-        found = found or [np.empty((*lead, *x.shape), x.dtype) for x in values]
-        for array, x in zip(found, values, strict=True):
+        arrays = arrays or [np.empty((*lead, *x.shape), x.dtype) for x in values]
+        for array, x in zip(arrays, values, strict=True):
             array[place] = x
-    return {x.name: array for x, array in zip(wanted, found, strict=True)}
+    return {x.name: array for x, array in zip(wanted, arrays, strict=True)}
 
 
 def _dataset(model: pm.Model, arrays: Mapping[str, Array], lead: Mapping[str, Array]) -> xr.Dataset:

@@ -2,30 +2,32 @@
 
 import warnings
 from contextlib import suppress
-from typing import Any
 
+import numpy as np
 import pymc as pm
-from pymc.data import MinibatchOp
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 
+from bayesppl.core.arviz_versions import InferenceData
 from bayesppl.core.errors import BayesPPLError, unknown
-from bayesppl.mcmc.gibbs.driver import sample_gibbs
+from bayesppl.mcmc.compiled import Uncompilable
+from bayesppl.mcmc.gibbs.sampling import sample_gibbs
 from bayesppl.mcmc.gibbs.step import BlockedGibbs, finite_variables
-from bayesppl.mcmc.nuts import Uncompilable, gist, sample_nuts
+from bayesppl.mcmc.nuts import sample_nuts
 from bayesppl.mcmc.options import Options
+from bayesppl.mcmc.output import gist
 from bayesppl.mcmc.pymc_steps import sample_with_pymc
 from bayesppl.pymc_graph.reader import Reader, Unreadable
 from bayesppl.pymc_graph.supports import enclosing_supports
-from bayesppl.pymc_graph.versions import quiet_pytensor
+from bayesppl.pymc_graph.versions import MinibatchOp, quiet_pytensor
 
 SAMPLERS = ("auto", "pymc")
 # Beside other steps, each state costs an evaluation of the model at every draw.
 MOST_ENCLOSED_STATES = 32
 
 
-def sample_model(model: pm.Model, sampler: str, options: Options, reuse: bool) -> Any:
-    """`reuse` says that one of our builders made the model, for this call alone."""
+def sample_model(model: pm.Model, sampler: str, options: Options, reuse: bool) -> InferenceData:
+    """`reuse` says that one of our builders made the model: it is trusted, and may share code."""
     if sampler not in SAMPLERS:
         raise unknown("sampler", sampler, SAMPLERS)
     if not model.free_RVs:
@@ -64,7 +66,7 @@ def _check(model: pm.Model) -> None:
     dims = [dim for name in names for dim in model.named_vars_to_dims.get(name, ())]
     if taken := {"chain", "draw"}.intersection([*names, *dims]):
         raise BayesPPLError(f"ArviZ keeps the name {min(taken)!r} for an axis. Choose another.")
-    discrete = [rv for rv in model.free_RVs if not rv.dtype.startswith("float")]
+    discrete = [rv for rv in model.free_RVs if np.dtype(rv.dtype).kind != "f"]
     if moved := [rv.name for rv in discrete if model.rvs_to_transforms[rv] is not None]:
         raise BayesPPLError(f"{moved[0]} is discrete, so it cannot have a transform. Remove it.")
     if discrete:
@@ -79,12 +81,12 @@ def _check(model: pm.Model) -> None:
                 )
 
 
-def _sample(model: pm.Model, sampler: str, options: Options, reuse: bool) -> Any:
+def _sample(model: pm.Model, sampler: str, options: Options, reuse: bool) -> InferenceData:
     if sampler == "pymc":
         return sample_with_pymc(model, options, asked=True)
     if not model.discrete_value_vars:
         try:
-            return sample_nuts(model, options, reuse)
+            return sample_nuts(model, options, ours=reuse)
         except Uncompilable as error:
             idata = sample_with_pymc(model, options)
             warnings.warn(f"{error} PyMC's own steps were used instead.", stacklevel=4)

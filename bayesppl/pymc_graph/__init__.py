@@ -3,11 +3,6 @@
 A module that may be the first to load PyMC takes `pm` and `pt` from here, where they load quietly.
 """
 
-import bayesppl.core.arviz_versions  # noqa: F401
-from bayesppl.pymc_graph.versions import quiet_pytensor
-
-with quiet_pytensor():
-    import pymc as pm
-    import pytensor.tensor as pt
+from bayesppl.pymc_graph.versions import pm, pt
 
 __all__ = ["pm", "pt"]

@@ -1,26 +1,26 @@
 """PyMC models from priors and observations, never from updated parameters.
 
 Each `add_` function extends the model in context. Numbers enter as `pm.Data`, so that one
-compilation serves all data of a shape. `tag.start` is where our NUTS chains scatter from: near the
-data, because from far off the first steps of a very sharp posterior can overshoot and stick.
+compilation serves all data of a shape.
 """
 
 from collections.abc import Container, Hashable, Sequence
-from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from pytensor.tensor import TensorVariable
 
 from bayesppl.core.inputs import Array, Coords, helper_name
 from bayesppl.pymc_graph.transforms import IsometricSimplex
 
 
-def new_model() -> Any:
+def new_model() -> pm.Model:
     return pm.Model(model=None)  # never nested in a model that the user has open
 
 
-def _labels(labels: Sequence[Hashable]) -> list[Any]:
+def _labels(labels: Sequence[Hashable]) -> list[Hashable]:
     """Labels of one plain type, which netCDF and nutpie can hold."""
     if all(type(label) is int for label in labels):
         return list(labels)
@@ -35,19 +35,33 @@ def add_dims(coords: Coords) -> tuple[str, ...] | None:
     return tuple(coords) or None
 
 
-def add_data(name: str, values: Any, shape: tuple[int, ...]) -> Any:
+def add_data(name: str, values: ArrayLike, shape: tuple[int, ...]) -> TensorVariable:
     # As floats: PyMC stores integer data in 32 bits, and three billion would wrap around.
     return pm.Data(name, np.array(np.broadcast_to(values, shape), dtype=float))
 
 
-def are_whole(*arrays: Any) -> bool:
+def start_at(rv: TensorVariable, value: TensorVariable) -> None:
+    """Where our NUTS chains scatter from. Unlike an `initval`, it leaves the model copyable.
+
+    It should be near the data: from far off, the first steps on a very sharp posterior can
+    overshoot and stick.
+    """
+    rv.tag.start = value
+
+
+def starting_values(model: pm.Model) -> dict[TensorVariable, TensorVariable]:
+    """Those that `start_at` has set."""
+    return {rv: rv.tag.start for rv in model.free_RVs if "start" in vars(rv.tag)}
+
+
+def are_whole(*arrays: Array) -> bool:
     # PyMC would cut a weighted count of 2.7 down to 2, so those enter through a Potential.
     return all(np.all(x == np.floor(x)) for x in arrays)
 
 
 def add_multinomial(
-    name: str, prior: Any, counts: Array, coords: Coords, taken: Container[str] = ()
-) -> Any:
+    name: str, prior: ArrayLike, counts: Array, coords: Coords, taken: Container[str] = ()
+) -> TensorVariable:
     """`taken` holds the names of all the model's variables, which its helpers must avoid."""
     shape, dims = counts.shape, add_dims(coords)
     if shape[-1] == 1:  # a lone category leaves nothing to sample
@@ -55,7 +69,7 @@ def add_multinomial(
     alpha = add_data(helper_name(f"{name}_prior", taken), prior, shape)
     shares = pm.Dirichlet(name, alpha, dims=dims, shape=shape, default_transform=IsometricSimplex())
     seen = add_data(helper_name(f"{name}_counts", taken), counts, shape)
-    shares.tag.start = (seen + 1) / (seen + 1).sum(axis=-1, keepdims=True)
+    start_at(shares, (seen + 1) / (seen + 1).sum(axis=-1, keepdims=True))
     observed = helper_name(f"{name}_observed", taken)
     if are_whole(counts):
         total = pt.cast(seen.sum(axis=-1), "int64")

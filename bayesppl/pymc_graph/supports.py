@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
-from pymc.distributions.truncated import TruncatedRV
 from pytensor.graph.basic import Variable
 
 from bayesppl.core.inputs import Array
 from bayesppl.pymc_graph.reader import Reader, Unreadable, family, parameters, unwrap
+from bayesppl.pymc_graph.versions import TruncatedRV
 
 MOST_STATES = 2**14
 MOST_PARENT_STATES = 2**10  # that are tried, to find how far a bound can move
@@ -20,7 +20,7 @@ MOST_PARENT_STATES = 2**10  # that are tried, to find how far a bound can move
 
 class Support(NamedTuple):
     lowest: int
-    card: int
+    card: int  # the number of values, from the lowest up
 
 
 def finite_support(reader: Reader, rv: Variable) -> Support:
@@ -35,12 +35,12 @@ def enclosing_supports(reader: Reader) -> dict[Variable, Support]:
 
     Values in the range that the parents rule out have a log probability of -inf.
     """
-    found: dict[Variable, Support] = {}
+    supports: dict[Variable, Support] = {}
     for rv in reader.model.free_RVs:
         if np.dtype(rv.dtype).kind in "iu":
             with suppress(Unreadable):
-                found[rv] = _support(reader, rv, lambda bound: _reach(reader, bound, found))
-    return found
+                supports[rv] = _support(reader, rv, lambda bound: _reach(reader, bound, supports))
+    return supports
 
 
 def _support(reader: Reader, rv: Variable, values: Callable[[Variable], Array]) -> Support:
@@ -54,8 +54,8 @@ def _support(reader: Reader, rv: Variable, values: Callable[[Variable], Array]) 
 
 def _ends(reader: Reader, rv: Variable, values: Callable[[Variable], Array]) -> tuple[float, float]:
     def end(bound: Variable, pick: Callable[[Array], float]) -> float:
-        found = values(bound)
-        return float(pick(found)) if found.size else 0.0
+        reach = values(bound)
+        return float(pick(reach)) if reach.size else 0.0
 
     op, kind = rv.owner.op, family(rv)
     if kind is pm.Bernoulli:
@@ -80,8 +80,8 @@ def _ends(reader: Reader, rv: Variable, values: Callable[[Variable], Array]) -> 
 
 def _reach(reader: Reader, bound: Variable, supports: Mapping[Variable, Support]) -> Array:
     """Every value that an expression of finite variables can take."""
-    if own := supports.get(unwrap(bound, padding=True)):
-        return own.lowest + np.arange(own.card)
+    if support := supports.get(unwrap(bound, padding=True)):
+        return support.lowest + np.arange(support.card)
     parents = list(reader.uses([bound]))
     if not parents or any(rv not in supports for rv in parents):
         return reader.constant(bound)

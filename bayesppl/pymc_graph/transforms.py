@@ -1,10 +1,9 @@
-"""Coordinates in which NUTS moves easily. A transform changes the geometry, never the distribution."""
-
-from typing import Any
+"""Coordinates in which NUTS moves easily. They change the geometry, never the distribution."""
 
 import pytensor.tensor as pt
 from pymc.distributions.transforms import ZeroSumTransform
 from pymc.logprob.transforms import Transform
+from pytensor.tensor import TensorVariable as Tensor
 
 
 class StableLogOdds(Transform):
@@ -13,13 +12,13 @@ class StableLogOdds(Transform):
     name = "logodds"
     ndim_supp = 0
 
-    def forward(self, value: Any, *inputs: Any) -> Any:
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return pt.log(value) - pt.log1p(-value)
 
-    def backward(self, value: Any, *inputs: Any) -> Any:
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return pt.exp(-pt.softplus(-value))
 
-    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return -pt.softplus(value) - pt.softplus(-value)
 
 
@@ -31,10 +30,10 @@ class StandardisedLogOdds(StableLogOdds):
 
     name = "standardised"
 
-    def __init__(self, successes: Any, failures: Any) -> None:
+    def __init__(self, successes: Tensor, failures: Tensor) -> None:
         self.counts = successes, failures
 
-    def _frame(self, inputs: Any) -> tuple[Any, Any, Any]:
+    def _frame(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
         """The centre, and the unit on either side: a small shape makes that side's tail long."""
         a, b = (shape + count for shape, count in zip(inputs[-2:], self.counts, strict=True))
         core = 1 / (a + 1) + 1 / (b + 1)
@@ -43,22 +42,22 @@ class StandardisedLogOdds(StableLogOdds):
     # The log odds are centre + above × p − below / 4p, with p = exp(arcsinh(value)) / 2: a
     # hyperbola whose slope turns from one unit to the other.
 
-    def forward(self, value: Any, *inputs: Any) -> Any:
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         centre, below, above = self._frame(inputs)
         balanced = (super().forward(value) - centre) / pt.sqrt(below * above)
         return pt.sinh(pt.arcsinh(balanced) + pt.log(below / above) / 2)
 
-    def _log_odds(self, value: Any, inputs: Any) -> tuple[Any, Any]:
+    def _log_odds(self, value: Tensor, inputs: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
         """And their derivative."""
         centre, below, above = self._frame(inputs)
         hypotenuse = pt.sqrt(value**2 + 1)
         up, down = above * (hypotenuse + value) / 2, below * (hypotenuse - value) / 2
         return centre + up - down, (up + down) / hypotenuse
 
-    def backward(self, value: Any, *inputs: Any) -> Any:
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return super().backward(self._log_odds(value, inputs)[0])
 
-    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
         log_odds, slope = self._log_odds(value, inputs)
         return super().log_jac_det(log_odds) + pt.log(slope)
 
@@ -74,17 +73,17 @@ class IsometricSimplex(Transform):
     ndim_supp = 1
     _basis = ZeroSumTransform([-1])
 
-    def forward(self, value: Any, *inputs: Any) -> Any:
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         logs = pt.log(value)
         return self._basis.forward(logs - logs.mean(axis=-1, keepdims=True))
 
-    def backward(self, value: Any, *inputs: Any) -> Any:
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return pt.exp(self._logs(value))
 
-    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return self._logs(value).sum(axis=-1) + pt.log(value.shape[-1] + 1.0) / 2
 
-    def _logs(self, value: Any) -> Any:
+    def _logs(self, value: Tensor) -> Tensor:
         return pt.special.log_softmax(self._basis.backward(value), axis=-1)
 
 
@@ -97,14 +96,14 @@ class Standardised(Transform):
     name = "standardised"
     ndim_supp = 0
 
-    def __init__(self, centre: Any, share: Any) -> None:
+    def __init__(self, centre: Tensor, share: Tensor) -> None:
         self.centre, self.share = centre, share
 
-    def forward(self, value: Any, *inputs: Any) -> Any:
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return (value - self.centre) / (self.share * inputs[-1])
 
-    def backward(self, value: Any, *inputs: Any) -> Any:
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return self.centre + value * self.share * inputs[-1]
 
-    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return pt.log(self.share * inputs[-1]) + pt.zeros_like(value)

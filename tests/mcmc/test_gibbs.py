@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import bayesppl as bp
 from bayesppl.families.networks import builder
-from bayesppl.mcmc.gibbs.driver import read_whole
+from bayesppl.mcmc.gibbs.sampling import read_whole
 from tests.support import NETWORKS, QUIET, binary, cases, corpus_case, grid_net, random_net
 
 ASIA = bp.examples.asia()

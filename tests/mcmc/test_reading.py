@@ -15,9 +15,9 @@ from scipy import special, stats
 
 import bayesppl as bp
 from bayesppl.mcmc.gibbs import kernels
-from bayesppl.mcmc.gibbs.chains import Chain, Sampler
-from bayesppl.mcmc.gibbs.driver import confirm_whole, read_whole
-from bayesppl.pymc_graph import factors
+from bayesppl.mcmc.gibbs.chains import Chain, GibbsSampler
+from bayesppl.mcmc.gibbs.sampling import confirm_whole, read_whole
+from bayesppl.pymc_graph.factors import lookups
 from bayesppl.pymc_graph.reader import Unreadable
 from tests.support import QUIET, binary, random_net
 
@@ -154,17 +154,17 @@ def test_a_step_follows_an_index_that_another_step_moves():
         assert_share(draws[:, 1 - which], 0.5)
 
 
-def transposed(offset, shape, codes, own, read=factors._looked_up):
-    return read(offset, shape, codes[::-1], own)
+def transposed(offset, shape, codes, is_free, read=lookups._looked_up):
+    return read(offset, shape, codes[::-1], is_free)
 
 
 @pytest.mark.parametrize("table", [[[0.9, 0.1], [0.4, 0.6]], [[1.0, 0.0], [1.0, 0.0]]])
 def test_a_misreading_is_caught(monkeypatch, table):
     with pm.Model() as model:
         pm.Categorical("b", pt.constant(table)[pm.Categorical("a", [0.3, 0.7])])
-    monkeypatch.setattr(factors, "_looked_up", transposed)
+    monkeypatch.setattr(lookups, "_looked_up", transposed)
     with pytest.raises(Unreadable, match="do not match"):
-        confirm_whole(model, Sampler(read_whole(model), None))
+        confirm_whole(model, GibbsSampler(read_whole(model), None))
     with pytest.raises(Unreadable, match="do not match"):
         bp.BlockedGibbs(model=model)
 
@@ -179,7 +179,7 @@ def test_our_own_nets_are_read_rightly(seed):
         {n.name: n.parents for n in net.nodes}, rows.mask(rng.random(rows.shape) < 0.2)
     )
     for model in (case.to_pymc(), learned.to_pymc()):
-        confirm_whole(model, Sampler(read_whole(model), None))
+        confirm_whole(model, GibbsSampler(read_whole(model), None))
 
 
 def test_an_interrupt_inside_a_kernel_is_still_an_interrupt(monkeypatch):

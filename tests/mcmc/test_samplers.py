@@ -11,8 +11,8 @@ from pytensor.graph import Apply, Op
 
 import bayesppl as bp
 from bayesppl.mcmc import nuts
-from bayesppl.mcmc.merged_tables import stack_tables
-from bayesppl.pymc_graph.building import add_multinomial, new_model
+from bayesppl.mcmc.merged_tables import merge_tables
+from bayesppl.pymc_graph.building import add_multinomial, new_model, start_at
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Reader
 from tests.support import QUIET, binary
@@ -70,7 +70,7 @@ def test_refusals_name_the_cause(build, cause):
         bp.sample(model, **SHORT)
 
 
-def test_a_variable_that_the_data_settle_is_not_taken_for_trapped():
+def test_a_variable_that_the_data_settle_is_not_taken_for_stuck():
     with pm.Model() as model:
         present = pm.Bernoulli("present", 0.5)
         pm.Bernoulli("seen", present * pm.Beta("detection", 1, 1), observed=1)
@@ -138,7 +138,7 @@ def test_only_data_may_differ_within_one_compilation():
         with pm.Model() as model:
             data = {name: pm.Data(name, np.array(seen)) for name in "ab"}
             x = pm.Flat("x", default_transform=pm.distributions.transforms.Interval(0, upper))
-            x.tag.start = start
+            start_at(x, start)
             pm.Normal("y", x, pytensor.shared(scale), observed=data[observed])
             term("extra", -x)
         return nuts._structure(model)
@@ -148,12 +148,12 @@ def test_only_data_may_differ_within_one_compilation():
     assert len({key(), *others, key(term=pm.Deterministic), key(start=2.0)}) == 7
 
 
-def test_stacked_tables_have_the_same_log_probability():
+def test_merged_tables_have_the_same_log_probability():
     rng = np.random.default_rng(1)
     with new_model() as model:
         for name, shape in {"a": (2,), "b": (2, 3), "c": (3, 2, 2)}.items():
             add_multinomial(name, rng.random(shape) + 1, rng.integers(9, size=shape), {})
-    stacked = stack_tables(model)
+    merged = merge_tables(model)
     shapes = {"rows_of_2": (7, 2), "rows_of_3": (2, 3)}
     rows = {name: rng.dirichlet(np.ones(k), (1, 1, n)) for name, (n, k) in shapes.items()}
 
@@ -161,4 +161,4 @@ def test_stacked_tables_have_the_same_log_probability():
         density = Density(Reader(model), model.free_RVs, model.basic_RVs)
         return density.at({model[name]: x[0, 0] for name, x in draws.items()})
 
-    assert logp(stacked.model, rows) == pytest.approx(logp(model, stacked.split(rows)))
+    assert logp(merged.model, rows) == pytest.approx(logp(model, merged.split(rows)))

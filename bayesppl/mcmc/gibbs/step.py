@@ -3,18 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, ClassVar
 
 import numpy as np
 import pymc as pm
-from pymc.step_methods.compound import BlockedStep
+from pymc.step_methods.compound import BlockedStep, StatsType
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, as_size
-from bayesppl.mcmc.gibbs.chains import Chain, Sampler
+from bayesppl.core.inputs import Array, Seed, as_size
+from bayesppl.mcmc.gibbs.chains import Chain, GibbsSampler
 from bayesppl.mcmc.gibbs.confirm import confirm
 from bayesppl.pymc_graph.factors import read_factors
 from bayesppl.pymc_graph.reader import Reader, Unreadable, evaluate
@@ -25,32 +24,67 @@ Point = dict[str, Array]
 
 
 def finite_variables(model: pm.Model) -> list[Variable]:
-    reader, found = Reader(model), []
+    """The free variables with a finite set of states that no other variable moves."""
+    reader, finite = Reader(model), []
     for rv in model.free_RVs:
         with suppress(Unreadable):
             finite_support(reader, rv)
-            found.append(rv)
-    return found
+            finite.append(rv)
+    return finite
 
 
 class BlockedGibbs(BlockedStep):
-    """Draws discrete variables jointly, in blocks: `pm.sample(step=bp.BlockedGibbs())`.
+    """A PyMC step method that draws discrete variables jointly, in blocks.
 
-    By default it takes every Bernoulli, Binomial, Categorical and DiscreteUniform variable, and
-    PyMC gives the others to NUTS. `budget` is the most table entries that a block may hold.
+    Use it as `pm.sample(step=bp.BlockedGibbs())`, and PyMC assigns its own steps to the variables
+    that are left. It crosses constraints on which a step that changes one variable at a time
+    sticks, and follows `pm.set_data`.
+
+    Parameters
+    ----------
+    vars : variable or list of variables, optional
+        By default, every Bernoulli, Binomial, Categorical and DiscreteUniform variable whose
+        support no other variable moves.
+    budget : int, optional
+        The most table entries that a block may hold. By default, strongly coupled variables get
+        larger blocks than weakly coupled ones.
+    model : pm.Model, optional
+        By default, the model in context.
+    rng : int or numpy.random.Generator, optional
+        The seed of `start` and `step`. `pm.sample` replaces it with its own for each chain.
+
+    Raises
+    ------
+    BayesPPLError
+        If the variables' tables cannot be read from the model, or differ from its log probability.
+
+    Examples
+    --------
+    The finding ties two variables, so neither could change alone.
+
+    >>> import bayesppl as bp
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     a = pm.Categorical("a", [0.5, 0.5])
+    ...     b = pm.Categorical("b", [0.5, 0.5])
+    ...     _ = pm.Bernoulli("differ", pm.math.neq(a, b), observed=1)
+    ...     step = bp.BlockedGibbs(rng=1)
+    >>> point = step.start()
+    >>> points = [step.step(point)[0] for _ in range(100)]
+    >>> sorted({(int(x["a"]), int(x["b"])) for x in points})
+    [(0, 1), (1, 0)]
     """
 
     name = "blocked_gibbs"
-    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self,
-        vars: Any = None,
+        vars: Variable | Sequence[Variable] | None = None,
         *,
         budget: int | None = None,
-        model: Any = None,
-        rng: Any = None,
-        **_: Any,
+        model: pm.Model | None = None,
+        rng: Seed = None,
+        **_: object,
     ) -> None:
         self._model = model = pm.modelcontext(model)
         given = finite_variables(model) if vars is None else vars
@@ -90,12 +124,13 @@ class BlockedGibbs(BlockedStep):
         chain.sweep()
         return _values(chain)
 
-    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+    def step(self, point: Point) -> tuple[Point, StatsType]:
+        """The point with the step's variables redrawn given the others, and no statistics."""
         conditional = self._current()
         sampler, fresh = conditional.sampler, self._chain is None
         chain = self._chain = self._chain or Chain(sampler, self.rng)
         chain.rng = self.rng
-        for latent in sampler.model.latents:
+        for latent in chain.graph.latents:
             states = np.ravel(point[latent.rv.name]) - latent.lowest
             # The kernels do not check their indices.
             chain.state[latent.elements] = np.clip(states, 0, latent.card - 1)
@@ -108,7 +143,7 @@ class BlockedGibbs(BlockedStep):
 
 def _values(chain: Chain) -> Point:
     states = chain.state.astype(int)
-    return {latent.rv.name: latent.value(states) for latent in chain.sampler.model.latents}
+    return {latent.rv.name: latent.value(states) for latent in chain.graph.latents}
 
 
 class _Conditional:
@@ -117,24 +152,20 @@ class _Conditional:
     def __init__(self, model: pm.Model, discrete: Sequence[Variable], budget: int | None) -> None:
         # Terms are chosen by their log probabilities, where a transform's bounds show too.
         terms = [*model.basic_RVs, *model.potentials]
-        own = {model.rvs_to_values[rv] for rv in discrete}
+        value_vars = {model.rvs_to_values[rv] for rv in discrete}
         logps = {
             term: logp
             for term, logp in zip(terms, model.logp(terms, sum=False), strict=True)
-            if not own.isdisjoint(ancestors([logp]))
+            if not value_vars.isdisjoint(ancestors([logp]))
         }
         inputs = ancestors([*logps.values(), *discrete])
         self._data = {x: x.get_value() for x in inputs if isinstance(x, TensorSharedVariable)}
         reader = Reader(model)
-        factors = read_factors(reader, discrete, list(logps), supports=enclosing_supports(reader))
-        self.sampler = Sampler(factors, budget)
+        graph = read_factors(reader, discrete, list(logps), supports=enclosing_supports(reader))
+        self.sampler = GibbsSampler(graph, budget)
         self._names = [x.name for x in model.value_vars]
-        self._functions = [
-            model.compile_fn(
-                moving.term, inputs=model.value_vars, point_fn=False, on_unused_input="ignore"
-            )
-            for moving in factors.moving
-        ]
+        settings = {"inputs": model.value_vars, "point_fn": False, "on_unused_input": "ignore"}
+        self._functions = [model.compile_fn(term.logp, **settings) for term in graph.dependent]
         self._confirm(model, list(logps.values()))
 
     def is_stale(self) -> bool:
@@ -150,13 +181,13 @@ class _Conditional:
             values = point | {x.name: value for x, value in given.items()}
             return function(*(values[name] for name in self._names))
 
-        for moving, function in zip(self.sampler.model.moving, self._functions, strict=True):
-            logs = moving.fill(partial(compute, function))
+        for term, function in zip(chain.graph.dependent, self._functions, strict=True):
+            logs = term.tabulate(partial(compute, function))
             # As for PyMC's steps, NaN rules a state out.
-            chain.work[moving.offset : moving.offset + len(logs)] = np.fmax(logs, -np.inf)
+            chain.work[term.offset : term.offset + len(logs)] = np.fmax(logs, -np.inf)
 
     def _confirm(self, model: pm.Model, logps: Sequence[Variable]) -> None:
-        start = model.initial_point(0) if len(self.sampler.model.latents) < len(self._names) else {}
+        start = model.initial_point(0) if len(self.sampler.graph.latents) < len(self._names) else {}
         point, logps = dict(start), [stabilised(logp) for logp in logps]
 
         def move(chain: Chain) -> None:
@@ -165,9 +196,9 @@ class _Conditional:
                     point[name] = np.asarray(x + chain.rng.uniform(-1, 1, x.shape), x.dtype)
             self.refill(chain, point)
 
-        def own_logp(values: Mapping[Variable, Array]) -> float:
+        def model_logp(values: Mapping[Variable, Array]) -> float:
             named = point | {rv.name: x for rv, x in values.items()}
             known = {x: named[x.name] for x in model.value_vars}
             return sum(float(np.sum(evaluate(logp, known), dtype=float)) for logp in logps)
 
-        confirm(self.sampler, own_logp, move)
+        confirm(self.sampler, model_logp, move)

@@ -4,18 +4,19 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
-from typing import Any
 
 import numpy as np
 import pymc as pm
 from tqdm import tqdm
 
+from bayesppl.core.arviz_versions import InferenceData
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
-from bayesppl.mcmc.gibbs.chains import SLICE_ENTRIES, Chain, Sampler
+from bayesppl.mcmc.gibbs.chains import SLICE_ENTRIES, Chain, GibbsSampler
 from bayesppl.mcmc.gibbs.confirm import confirm
 from bayesppl.mcmc.options import Options
-from bayesppl.mcmc.output import data_groups, derived_size, to_arviz
+from bayesppl.mcmc.output import ALL_EMPTY, deterministics_size, to_arviz
+from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.factors import ModelFactors, read_factors
 from bayesppl.pymc_graph.reader import Reader, Unreadable, family
 from bayesppl.pymc_graph.supports import enclosing_supports
@@ -28,56 +29,51 @@ def read_whole(model: pm.Model) -> ModelFactors:
     reader = Reader(model)
     tables = [rv for rv in model.free_RVs if family(rv) is pm.Dirichlet]
     discrete = [rv for rv in model.free_RVs if family(rv) is not pm.Dirichlet]
-    if any(rv.dtype.startswith("float") for rv in discrete):
+    if any(np.dtype(rv.dtype).kind == "f" for rv in discrete):
         raise Unreadable("it has continuous variables")
     terms = [*model.basic_RVs, *model.potentials]
     return read_factors(reader, discrete, terms, tables, enclosing_supports(reader))
 
 
-def confirm_whole(model: pm.Model, sampler: Sampler) -> None:
-    from bayesppl.pymc_graph.density import Density
-
+def confirm_whole(model: pm.Model, sampler: GibbsSampler) -> None:
     terms = [*model.basic_RVs, *model.potentials]
     confirm(sampler, Density(Reader(model), model.free_RVs, terms).at)
 
 
-def sample_gibbs(model: pm.Model, options: Options, ours: bool) -> Any:
+def sample_gibbs(model: pm.Model, options: Options, ours: bool) -> InferenceData:
     """Raises `Unreadable`, before any draw, for a model that needs another sampler.
 
     The tests confirm the reading of the graphs that are `ours`; any other is confirmed here.
     """
-    factors = read_whole(model)
-    if not (factors.cards or factors.dirichlets):
-        raise BayesPPLError("Every free variable is empty, so there is nothing to sample.")
-    dtype = np.min_scalar_type(-max(factors.cards, default=1))  # while the chains run
-    learned = sum(table.prior.size for table in factors.dirichlets.values())
-    others = learned + derived_size(model)
-    options.check_memory(len(factors.cards) * (8 + dtype.itemsize) + 8 * others)
-    sampler = Sampler(factors, options.budget)
+    graph = read_whole(model)
+    if not (graph.cards or graph.dirichlets):
+        raise BayesPPLError(ALL_EMPTY)
+    dtype = np.min_scalar_type(-max(graph.cards, default=1))  # while the chains run
+    learned = sum(table.prior.size for table in graph.dirichlets.values())
+    others = learned + deterministics_size(model)
+    options.check_memory(len(graph.cards) * (8 + dtype.itemsize) + 8 * others)
+    sampler = GibbsSampler(graph, options.budget)
     if not ours:
         confirm_whole(model, sampler)
     sampler.warn_if_reducible()
-    states = np.empty((options.chains, len(factors.cards), options.draws), dtype)
+    states = np.empty((options.chains, len(graph.cards), options.draws), dtype)
     tables = np.empty((options.chains, options.draws, learned))
     _run_chains(sampler, options, states, tables)
 
     draws, states = {}, states.astype(np.int64)
-    for rv, shape, elements, lowest, _ in factors.latents:
-        own = states[:, elements.start : elements.stop].swapaxes(1, 2)
+    for rv, shape, elements, lowest, _ in graph.latents:
+        values = states[:, elements.start : elements.stop].swapaxes(1, 2)
         if lowest:
-            own += lowest
-        draws[rv.name] = own.reshape(*own.shape[:2], *shape)
-    for rv, offset, prior in factors.dirichlets.values():
-        draws[rv.name] = tables[..., offset : offset + prior.size].reshape(
-            *tables.shape[:2], *prior.shape
-        )
+            values += lowest
+        draws[rv] = values.reshape(*values.shape[:2], *shape)
+    for rv, table in graph.dirichlets.items():
+        draws[rv] = tables[..., table.span].reshape(*tables.shape[:2], *table.prior.shape)
     blocking = sampler.blocking
     blocks = len(blocking.partitions[0]) + len(blocking.whole) if blocking.partitions else 1
     kind = "one block, so independent draws" if sampler.independent else f"{blocks:,} blocks"
     return to_arviz(
         model,
-        {rv.name: draws[rv.name] for rv in model.free_RVs},
-        data_groups(model),
+        {rv.name: draws[rv] for rv in model.free_RVs},
         sampler="Gibbs with data augmentation" if learned else f"blocked Gibbs ({kind})",
         random_seed=options.seed,
         blocks=blocks,
@@ -86,20 +82,17 @@ def sample_gibbs(model: pm.Model, options: Options, ours: bool) -> Any:
     )
 
 
-def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array) -> None:
+def _run_chains(sampler: GibbsSampler, options: Options, states: Array, tables: Array) -> None:
+    """Fills `states[chain, variable, draw]` and the Dirichlet `tables[chain, draw, entry]`."""
     # Each chain has its own stream, so the draws do not depend on how chains share the cores.
-    chains = [
-        Chain(sampler, rng) for rng in np.random.default_rng(options.seed).spawn(options.chains)
-    ]
+    streams = np.random.default_rng(options.seed).spawn(options.chains)
+    chains, stop = [Chain(sampler, rng) for rng in streams], Event()
     tune = max(LEAST_TUNE, options.draws // 10) if options.tune is None else options.tune
     tune *= not sampler.independent
-    entries = (sampler.moving.size - len(sampler.logs)) / (len(sampler.turns) - 1) * 4
-    step = max(
-        int(SLICE_ENTRIES / (entries + len(sampler.cards) + 3000 * len(sampler.model.dirichlets))),
-        1,
-    )
-
-    stop = Event()
+    graph, schedule = sampler.graph, sampler.schedule
+    entries = (schedule.varying.size - len(graph.values)) / (len(schedule.turns) - 1)
+    sweep_cost = 4 * entries + len(graph.cards) + 3000 * len(graph.dirichlets)
+    at_once = max(int(SLICE_ENTRIES / sweep_cost), 1)
 
     def advance(number: int, first: int, last: int) -> None:
         chain = chains[number]
@@ -116,8 +109,8 @@ def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array
     cores = min(options.cores or os.cpu_count() or 1, options.chains)
     with ThreadPoolExecutor(cores) as pool, _progress(options, tune + options.draws) as bar:
         try:
-            for first in range(-tune, options.draws, step):
-                last = min(first + step, options.draws)
+            for first in range(-tune, options.draws, at_once):
+                last = min(first + at_once, options.draws)
                 for done in [pool.submit(advance, n, first, last) for n in range(options.chains)]:
                     done.result()
                 bar.update(last - first)
@@ -126,7 +119,7 @@ def _run_chains(sampler: Sampler, options: Options, states: Array, tables: Array
             pool.shutdown(cancel_futures=True)
 
 
-def _progress(options: Options, sweeps: int) -> Any:
+def _progress(options: Options, sweeps: int) -> tqdm:
     """A bar that appears, in a terminal or a notebook, once a run has taken half a second."""
     shown = options.progressbar and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     title = f"Sampling {options.chains} chains"

@@ -1,4 +1,4 @@
-"""Checking that chains run by `pm.sample` were not caught by a constraint.
+"""Checking that chains run by `pm.sample` are not stuck behind a constraint.
 
 A step changes only some variables, so it cannot cross a constraint that ties them to others. A
 variable that is held so looks like one that is certain: both show one value in every draw.
@@ -39,7 +39,7 @@ def starts_possible(model: pm.Model, posterior: xr.Dataset) -> bool:
     )
 
 
-def refuse_if_trapped(model: pm.Model, posterior: xr.Dataset, step: BlockedGibbs | None) -> None:
+def refuse_if_stuck(model: pm.Model, posterior: xr.Dataset, step: BlockedGibbs | None) -> None:
     draws = {x.name: posterior[x.name].values for x in model.value_vars}
     discrete = [x.name for x in model.discrete_value_vars if draws[x.name].size]
     still = [name for name in discrete if np.all(draws[name] == draws[name][:, :1])]
@@ -52,9 +52,9 @@ def refuse_if_trapped(model: pm.Model, posterior: xr.Dataset, step: BlockedGibbs
         varying = {n for n in still for point in elsewhere if np.any(point[n] != last[n])}
         certain = {x.name for x in step.vars} - varying
         still = [name for name in still if name not in certain]
-    if trapped := [name for name in still if not _can_move(last, name, is_possible)]:
+    if stuck := [name for name in still if not _can_move(last, name, is_possible)]:
         raise BayesPPLError(
-            f"{trapped[0]} never left its starting value, since a constraint rules out every "
+            f"{stuck[0]} never left its starting value, since a constraint rules out every "
             "change to it alone. Write the model without that constraint, or pass "
             'sampler="pymc" if the value is certain.'
         )
@@ -62,12 +62,12 @@ def refuse_if_trapped(model: pm.Model, posterior: xr.Dataset, step: BlockedGibbs
 
 def _redrawn(step: BlockedGibbs, last: Point) -> Iterator[Point]:
     """The step's draws at other values of the variables that it does not take."""
-    rng, own = np.random.default_rng(0), {x.name for x in step.vars}
+    rng, taken = np.random.default_rng(0), {x.name for x in step.vars}
     for scale in PROBE_SCALES:
         moved = {
             name: np.asarray(x + rng.normal(0, scale * (1 + np.abs(x))), x.dtype)
             for name, x in last.items()
-            if name not in own
+            if name not in taken
         }
         step.reset_tuning()
         with suppress(BayesPPLError, IndexError):  # no state is possible there
