@@ -97,7 +97,7 @@ class CompiledModel:
             return np.concatenate([*self._starts.draw(self.data, seed).values()], None, dtype=float)
 
         trace = _run(replace(self._code, initial_point_func=start), options)
-        draws = {name: trace["posterior"][name].values for name in self._dtypes}
+        draws = {name: np.asarray(trace["posterior"][name]) for name in self._dtypes}
         # nutpie stores everything as floats.
         integers = [name for name, dtype in self._dtypes.items() if np.dtype(dtype).kind in "iu"]
         draws |= {name: draws[name].astype(np.int64) for name in integers}

@@ -20,7 +20,7 @@ def new_model() -> pm.Model:
     return pm.Model(model=None)  # never nested in a model that the user has open
 
 
-def _labels(labels: Sequence[Hashable]) -> list[Hashable]:
+def _labels(labels: Sequence[Hashable]) -> Sequence[Hashable]:
     """Labels of one plain type, which netCDF and nutpie can hold."""
     if all(type(label) is int for label in labels):
         return list(labels)
