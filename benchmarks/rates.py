@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import optimize, special
 
 import bayesppl as bp
+from bayesppl.verdict.check_table import flat
 from bayesppl.verdict.diagnostics import ess
-from bayesppl.verdict.ledger import flat
 from benchmarks.timing import duration, fresh_process, megabytes, peak_memory, ratio, show, timed
 from tests.support import QUIET
 

@@ -40,7 +40,7 @@ def report(model):
         return bp.report(model, f"{folder}/report.html")
 
 
-def blanked(size):
+def with_missing_values(size):
     rows = ASIA.simulate(size, random_seed=0)
     return rows.mask(RNG.random(rows.shape) < 0.2)
 
@@ -71,9 +71,9 @@ JOBS = [
     ("`simulate` ASIA, rows", 100_000, lambda n: lambda: ASIA.given(dysp="yes").simulate(n)),
     ("`fit` ASIA, rows", 100_000, lambda n: lambda x=ASIA.simulate(n): ASIA.fit(x).mean_net()),
     (
-        "`query` with 20% blanks, rows",
+        "`query` with 20% missing, rows",
         300,
-        lambda n: lambda x=blanked(n): ASIA.fit(x).query({"lung": "yes"}),
+        lambda n: lambda x=with_missing_values(n): ASIA.fit(x).query({"lung": "yes"}),
     ),
     (
         "`predict_interval`, rows",

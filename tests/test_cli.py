@@ -15,11 +15,13 @@ def run(*arguments):
     return CliRunner().invoke(app, [str(argument) for argument in arguments])
 
 
+@pytest.mark.xdist_group("examples")
 def test_demo_agrees():
     result = run("demo")
     assert result.exit_code == 0 and result.output.count("Verdict: agree") == 3
 
 
+@pytest.mark.xdist_group("examples")
 def test_demo_fails_when_a_model_is_wrong(monkeypatch):
     wrong = bp.BetaBinomial(2, 10).exact()
     monkeypatch.setattr(bp.BetaBinomial, "exact", lambda self: wrong)
@@ -63,6 +65,7 @@ def test_compare_equals_the_api_in_every_file_form(visits, tmp_path):
         assert compare(tmp_path / name) == expected, name
 
 
+@pytest.mark.xdist_group("two rates")
 def test_validate_report_and_csv(visits, tmp_path):
     found = compare(
         visits[1], "--validate", "--report", tmp_path / "r.html", "--csv", tmp_path / "r.csv"
@@ -184,6 +187,7 @@ def test_validate_a_file(tmp_path):
     assert json.loads(result.stdout)["verdict"] == "agree"
 
 
+@pytest.mark.slow
 def test_no_exact_command_imports_pymc(visits, tmp_path):
     arguments = [
         "compare",

@@ -11,7 +11,7 @@ import pytest
 from scipy import special, stats
 
 import bayesppl as bp
-from bayesppl.distributions.base import Discrete
+from bayesppl.distributions.discrete import Discrete
 from tests.oracles import log_dirichlet_multinomial, naive_bayes_evidence
 from tests.support import QUIET
 
@@ -44,6 +44,23 @@ MODELS = {
     "gaussian": lambda: bp.GaussianNB().fit(MEASURED.to_numpy(), Y),
     "multinomial": lambda: bp.examples.spam(),
     "mixed": lambda: bp.NaiveBayes({"calls": "poisson", "note": "text"}).fit(MIXED, Y),
+}
+
+# Some more data for each model.
+UPDATES = {
+    "coin": lambda model: model.update(1, 4),
+    "groups": lambda model: model.update({"c": 1}, {"c": 4}),
+    "events": lambda model: model.update([1, 2], 3),
+    "shares": lambda model: model.update({"b": 2}),
+    "normal": lambda model: model.update([7.0]),
+    "pooled": lambda model: model.update([1, 1, 0, 2], 3),
+    "arms": lambda model: model.update({"arm": ["a"], "y": [1], "n": [2]}),
+    "net": lambda model: model.given(lightning="no"),
+    "learned": lambda model: model.update(STORMS[:3]),
+    "blanks": lambda model: model.update({"A": [None], "B": [0]}),
+    "gaussian": lambda model: model.partial_fit(MEASURED.to_numpy()[::-1], Y),
+    "multinomial": lambda model: model.partial_fit([[1, 2, 3]], model.classes_[:1]),
+    "mixed": lambda model: model.partial_fit(MIXED[::-1], Y),
 }
 
 
@@ -133,7 +150,17 @@ def test_to_pymc_is_an_ordinary_model(model):
     assert set(names) <= set(prior["prior"].data_vars)
 
 
-def test_mcmc_agrees_and_repeats(model):
+# Compiling for NUTS is nearly all the cost. Tests in one group run in one process, and share it.
+COMPILATION = dict.fromkeys(["coin", "multinomial"], pytest.mark.xdist_group("examples"))
+COMPILATION |= dict.fromkeys(["groups", "arms"], pytest.mark.xdist_group("two rates"))
+COMPILATION |= dict.fromkeys(
+    ["events", "shares", "normal", "pooled", "learned", "gaussian", "mixed"], pytest.mark.slow
+)
+
+
+@pytest.mark.parametrize("name", [pytest.param(x, marks=COMPILATION.get(x, ())) for x in MODELS])
+def test_mcmc_agrees_and_repeats(name):
+    model = MODELS[name]()
     check = bp.testing.assert_agrees(model)
     assert "Verdict: agree" in repr(check) and "<table>" in check._repr_html_()
     assert check.plot()._repr_png_().startswith(b"\x89PNG")

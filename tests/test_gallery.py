@@ -13,6 +13,7 @@ GALLERY = Path(__file__).parent.parent / "models"
 
 
 @pytest.mark.parametrize("path", sorted(GALLERY.glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_every_model_validates(path):
     result = run("validate", path, "--json")
     assert result.exit_code == 0, result.output

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import linalg, special
 
 from bayesppl.core.errors import NoExactPath
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import Coords
 from bayesppl.distributions.normal import Normal
-from bayesppl.distributions.parts import Draws, Pairs, Part
+from bayesppl.distributions.parts import ConditionalPairs, Draws, Part
 
 
 def compressed(rows: Array) -> Array:
@@ -58,7 +59,7 @@ class LinearGaussian(Part):
         height = np.log(np.abs(np.diag(self.root)) / np.sqrt(2 * np.pi)).sum()
         return height - (((x - self.mean) @ self.root.T) ** 2).sum(axis=1) / 2
 
-    def dependence(self) -> Iterator[Pairs]:
+    def dependence(self) -> Iterator[ConditionalPairs]:
         names = list(self.places)
         for name, following in zip(names, [*names[1:], None], strict=True):
             at = np.arange(len(self.places[name]))
@@ -66,7 +67,9 @@ class LinearGaussian(Part):
             if following:
                 yield self._pairs(name, at[-1:], following, at[:1])
 
-    def _pairs(self, first: str, first_at: Array, second: str, second_at: Array) -> Pairs:
+    def _pairs(
+        self, first: str, first_at: Array, second: str, second_at: Array
+    ) -> ConditionalPairs:
         i, j = self.places[first][first_at], self.places[second][second_at]
         rho = (self.spread[i] * self.spread[j]).sum(axis=1) / (self.sd[i] * self.sd[j])
 
@@ -74,4 +77,4 @@ class LinearGaussian(Part):
             z1, z2 = ((v - self.mean[k[pairs]]) / self.sd[k[pairs]] for v, k in ((x, i), (y, j)))
             return special.ndtr((z2 - rho[pairs] * z1) / np.sqrt(1 - rho[pairs] ** 2))
 
-        return Pairs(first, first_at, second, second_at, conditional_cdf)
+        return ConditionalPairs(first, first_at, second, second_at, conditional_cdf)

@@ -11,7 +11,7 @@ from bayesppl.cli.options import Csv, Json, Report, Seed, Validate, pairs
 from bayesppl.cli.output import Output
 
 if TYPE_CHECKING:
-    from bayesppl.distributions.base import Discrete
+    from bayesppl.distributions.discrete import Discrete
 
 _state = partial(Option, metavar="NODE=STATE")
 Findings = Annotated[list[str] | None, _state(help="A finding. Repeatable.")]

@@ -12,7 +12,7 @@ from bayesppl.core.errors import BayesPPLError, TooLarge
 from bayesppl.core.text import size
 
 FilePath = str | os.PathLike[str]
-MOST_BYTES = 2**29
+MOST_FILE_BYTES = 2**29
 
 
 def cause(error: Exception) -> str:
@@ -27,12 +27,12 @@ def read_bytes(path: Path) -> bytes:
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             content = bytearray()
-            while len(content) <= MOST_BYTES and (piece := file.read(2**22)):
+            while len(content) <= MOST_FILE_BYTES and (piece := file.read(2**22)):
                 content += piece
     except (OSError, EOFError, zlib.error) as error:
         raise BayesPPLError(f"cannot be read: {cause(error)}.") from None
-    if len(content) > MOST_BYTES:
-        raise TooLarge(f"is larger than the limit of {size(MOST_BYTES)}.")
+    if len(content) > MOST_FILE_BYTES:
+        raise TooLarge(f"is larger than the limit of {size(MOST_FILE_BYTES)}.")
     return bytes(content)
 
 

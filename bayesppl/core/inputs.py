@@ -1,27 +1,23 @@
-"""Checks on the numbers that users pass in, and names for their variables."""
+"""Checks on the numbers that users pass in."""
 
-import re
-from collections.abc import Container, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable
 from datetime import date, time, timedelta
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from bayesppl.core.errors import BayesPPLError
+from bayesppl.core.names import Coords, element_name
 
 Array: TypeAlias = NDArray[Any]
-Coords = Mapping[str, tuple[Hashable, ...]]  # the labels along each named axis, in axis order
 Seed: TypeAlias = int | np.random.Generator | None
 
 LARGEST_COUNT = 2**53  # beyond it a float cannot tell neighbouring integers apart
 
-_ESCAPES = str.maketrans({mark: f"⧵{mark}" for mark in "∕∶⧵"})
-# Kept for ArviZ's axes, for the samplers' divergences, and for PyMC's transformed variables.
-_RESERVED = re.compile("(?:chain|draw|diverging|.*__)(?:_node)*", re.DOTALL)
 # NumPy casts these to floats without complaint: a count of hidden units, or the real part alone.
 _NOT_NUMBERS = {
     (np.timedelta64, timedelta): "durations. Divide them by a unit, as in x / pd.Timedelta(days=1)",
@@ -32,12 +28,15 @@ _NOT_NUMBERS = {
 }
 
 
-def element_name(name: str, index: tuple[int, ...], coords: Coords | None = None) -> str:
-    """`theta`, `theta[2]` or `theta[control]`, as ArviZ writes them."""
-    labels: Sequence[Hashable] = index
-    if coords and len(coords) == len(index):
-        labels = [axis[i] for axis, i in zip(coords.values(), index, strict=True)]
-    return f"{name}[{', '.join(map(str, labels))}]" if index else name
+@runtime_checkable
+class Keyed(Protocol):
+    """A dict, a Series or a frame, of any library."""
+
+    def keys(self) -> Iterable[Hashable]: ...
+
+
+def is_keyed(values: object) -> TypeGuard[Keyed]:
+    return issubclass(type(values), Keyed)  # cached, whereas isinstance is slow on Python 3.11
 
 
 def require(ok: Array, values: Array, name: str, rule: str, coords: Coords | None = None) -> None:
@@ -128,19 +127,3 @@ def as_seed(random_seed: Seed) -> int:
 
 def as_generator(random_seed: Seed) -> np.random.Generator:
     return np.random.default_rng(as_seed(random_seed))
-
-
-def storable(name: str) -> str:
-    """A variable's name as PyMC and xarray can hold it. Ordinary names are unchanged.
-
-    No two names give the same result: a name that looks like another's stand-in gets one too.
-    """
-    name = name.translate(_ESCAPES).replace("/", "∕").replace("::", "∶∶")
-    return f"{name}_node" if _RESERVED.fullmatch(name) else name
-
-
-def helper_name(name: str, taken: Container[str]) -> str:
-    """A name for an axis or a helper variable, primed if one of the user's variables has it."""
-    while name in taken or f"{name}_dim_0" in taken:  # the latter is ArviZ's name for its axis
-        name += "′"
-    return name

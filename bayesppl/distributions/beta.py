@@ -10,7 +10,7 @@ from scipy import special
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, as_positive, as_share
-from bayesppl.distributions import stirling, tails
+from bayesppl.distributions import log_gamma, tails
 from bayesppl.distributions.base import Numbers, plain
 from bayesppl.distributions.closed_form import MODEST, ClosedForm, ratio_or_inf
 from bayesppl.distributions.hdi import equal_density_interval
@@ -112,8 +112,8 @@ class Beta(ClosedForm):
         if np.all(a + b < MODEST):
             logs -= special.betaln(a, b)
         else:
-            fall = stirling.beta_deviance(a, b, inside, 1 - inside)[0]
-            within = -fall - stirling.beta_remainder(a, b) - np.log(inside) - np.log1p(-inside)
+            fall = log_gamma.beta_deviance(a, b, inside, 1 - inside)[0]
+            within = -fall - log_gamma.beta_remainder(a, b) - np.log(inside) - np.log1p(-inside)
             # At an end the density is 0 or infinite, or else one shape is 1 and it is the other.
             logs = np.where((x > 0) & (x < 1), within, logs + np.log(np.maximum(a, b)))
         return np.where((x < 0) | (x > 1), -np.inf, logs)

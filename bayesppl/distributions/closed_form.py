@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, Coords, as_finite, as_positive, require
+from bayesppl.core.inputs import Array, as_finite, as_positive, require
+from bayesppl.core.names import Coords
 from bayesppl.core.text import listing
 from bayesppl.distributions.base import Continuous, Numbers, plain
 

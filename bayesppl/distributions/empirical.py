@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import Coords
 from bayesppl.distributions.base import Continuous, Numbers, plain
 from bayesppl.distributions.hdi import sample_hdi
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesppl.distributions.base import Discrete, Marginal
+from bayesppl.distributions.discrete import Discrete, Marginal
 from bayesppl.presentation.content import NumberWriter, with_hdi
 from bayesppl.presentation.numbers import chance, number
 

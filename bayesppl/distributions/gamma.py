@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesppl.core.inputs import Array
-from bayesppl.distributions import stirling, tails
+from bayesppl.distributions import log_gamma, tails
 from bayesppl.distributions.base import Numbers, plain
 from bayesppl.distributions.closed_form import MODEST, ClosedForm, ratio_or_inf
 from bayesppl.distributions.hdi import equal_density_interval
@@ -68,7 +68,8 @@ def _log_gamma_density(a: Array, z: Array, log_z: Array) -> Array:
     """The log density of the log of a Gamma(a, 1) variable, at `z`, which may have underflowed."""
     logs = a * log_z - z - special.gammaln(a)
     if not np.all(a < MODEST):
-        logs = np.where(z > 0, -stirling.deviance(a, z, a - z) - stirling.gamma_remainder(a), logs)
+        stable = -log_gamma.deviance(a, z, a - z) - log_gamma.gamma_remainder(a)
+        logs = np.where(z > 0, stable, logs)
     return np.where(z == np.inf, -np.inf, logs)
 
 

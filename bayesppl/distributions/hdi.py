@@ -13,7 +13,7 @@ CHUNK = 2**14  # distributions solved together: small enough for the work arrays
 NORMAL = 1e13  # the curvature from which the interval is a Normal's, to a millionth of an sd
 
 
-class Peak(Protocol):
+class LogConcavePeak(Protocol):
     """A log density about its mode, in a coordinate `s` in which it is concave and peaks at 0."""
 
     @property
@@ -40,7 +40,9 @@ class Unimodal(Protocol):
 D = TypeVar("D", bound=Unimodal)
 
 
-def equal_density_interval(dist: D, peak_of: Callable[[D], Peak], at: Array, prob: float) -> Array:
+def equal_density_interval(
+    dist: D, peak_of: Callable[[D], LogConcavePeak], at: Array, prob: float
+) -> Array:
     """The intervals of mass `prob` whose two ends have the same density, shaped (2, len(at)).
 
     `at` holds the flat positions of the elements to solve. `peak_of` describes any of them.
@@ -53,7 +55,7 @@ def equal_density_interval(dist: D, peak_of: Callable[[D], Peak], at: Array, pro
     return ends
 
 
-def _solve(dist: D, peak_of: Callable[[D], Peak], prob: float) -> Array:
+def _solve(dist: D, peak_of: Callable[[D], LogConcavePeak], prob: float) -> Array:
     """Newton's method on the fall in log density at the ends, starting from a Normal's.
 
     The log of the mass outside is nearly linear in the fall, so two or three evaluations of the CDF
@@ -87,7 +89,7 @@ def _solve(dist: D, peak_of: Callable[[D], Peak], prob: float) -> Array:
     return ends
 
 
-def _crossings(peak: Peak, fall: Array) -> tuple[Array, Array]:
+def _crossings(peak: LogConcavePeak, fall: Array) -> tuple[Array, Array]:
     """Where, on either side of the peak, the log density has fallen by `fall`; and its slope."""
     reach = np.sqrt(2 * fall / peak.curvature)
     reach += reach**2 / 3

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesppl.core.inputs import Array
-from bayesppl.distributions import stirling, tails
+from bayesppl.distributions import log_gamma, tails
 from bayesppl.distributions.base import Numbers, plain
 from bayesppl.distributions.closed_form import ClosedForm, ratio_or_inf
 
@@ -36,7 +36,7 @@ class StudentT(ClosedForm):
 
     def _log_density(self, x: Array) -> Array:
         df, z = self.df, np.abs(x - self.loc) / self.scale / np.sqrt(self.df)
-        constant = stirling.log_rising(df / 2, 0.5) - np.log(np.pi * df) / 2 - np.log(self.scale)
+        constant = log_gamma.log_rising(df / 2, 0.5) - np.log(np.pi * df) / 2 - np.log(self.scale)
         logs = np.log1p(z**2)
         if np.any(logs == np.inf):
             logs = np.where(z > 1e100, 2 * np.log(z), logs)

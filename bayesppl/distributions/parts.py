@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.base import Continuous, Discrete, Marginal
+from bayesppl.distributions.base import Continuous
+from bayesppl.distributions.discrete import Discrete, Marginal
 
 Draws = Mapping[str, Array]
 Element = tuple[str, int]  # a variable, and a flat position in it
 
 
 @dataclass(frozen=True)
-class Pairs:
+class ConditionalPairs:
     """Pairs of continuous elements, with the distribution of each second one given the first."""
 
     first: str  # a variable
@@ -58,7 +59,7 @@ class Part:
         dists = self.distributions.items()
         return {name: dist.probs for name, dist in dists if isinstance(dist, Discrete)}
 
-    def dependence(self) -> Iterator[Pairs | Joint]:
+    def dependence(self) -> Iterator[ConditionalPairs | Joint]:
         """What is known in closed form of how the elements move together."""
         return iter(())
 
@@ -82,9 +83,9 @@ class Independent(Part):
     def log_density(self, draws: Draws) -> Array:
         return total_per_draw(self.distribution.logpdf(draws[self.name]))
 
-    def dependence(self) -> Iterator[Pairs]:
+    def dependence(self) -> Iterator[ConditionalPairs]:
         at = np.arange(self.distribution.size - 1)
-        yield Pairs(self.name, at, self.name, at + 1)
+        yield ConditionalPairs(self.name, at, self.name, at + 1)
 
 
 def total_per_draw(logs: Array) -> Array:
@@ -102,7 +103,7 @@ class Product(Part):
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         return {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
 
-    def dependence(self) -> Iterator[Pairs | Joint]:
+    def dependence(self) -> Iterator[ConditionalPairs | Joint]:
         for part in self.parts:
             yield from part.dependence()
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.base import Discrete, Marginal
+from bayesppl.distributions.discrete import Discrete, Marginal
 from bayesppl.presentation.figures import EXACT, density, label, panels, span, top_states
 from bayesppl.presentation.numbers import level, number
 

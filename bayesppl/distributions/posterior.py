@@ -11,9 +11,10 @@ from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, Seed, as_generator, as_share, as_size
 from bayesppl.core.memory import check_memory
 from bayesppl.core.text import listing
-from bayesppl.distributions.base import Continuous, Discrete, Marginal
+from bayesppl.distributions.base import Continuous
+from bayesppl.distributions.discrete import Discrete, Marginal
 from bayesppl.distributions.findings import finding
-from bayesppl.distributions.parts import Derived, Joint, Pairs, Part
+from bayesppl.distributions.parts import ConditionalPairs, Derived, Joint, Part
 from bayesppl.presentation.content import MOST_FINDINGS, REPORT_ROWS, Content
 from bayesppl.presentation.numbers import level, number
 from bayesppl.presentation.tables import MOST_ROWS, Tabular, TextTable
@@ -140,13 +141,13 @@ class Posterior(Tabular):
         check_memory(8 * size * self.size, f"{size:,} draws")
         return {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
 
-    def dependence(self) -> Iterator[Pairs | Joint]:
+    def dependence(self) -> Iterator[ConditionalPairs | Joint]:
         """What is known of the dependence: within each part, and none between neighbours."""
         for part in self.parts:
             yield from part.dependence()
         firsts = [next(iter(part.distributions)) for part in self.parts if part.distributions]
         for one, other in pairwise(name for name in firsts if isinstance(self[name], Continuous)):
-            yield Pairs(one, np.zeros(1, dtype=int), other, np.zeros(1, dtype=int))
+            yield ConditionalPairs(one, np.zeros(1, dtype=int), other, np.zeros(1, dtype=int))
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """A frame with a row for each element or state.

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import Coords
 from bayesppl.distributions.base import Continuous, Numbers, plain
 
 
@@ -18,7 +19,7 @@ class Bounds(NamedTuple):
     low: float = -np.inf
     high: float = np.inf
 
-    def opened(self, x: ArrayLike) -> Array:
+    def forward(self, x: ArrayLike) -> Array:
         """The unconstrained value of `x`."""
         x = np.clip(x, self.low, self.high)
         with np.errstate(divide="ignore"):
@@ -38,7 +39,7 @@ class Bounds(NamedTuple):
         ]
         return near[0], -near[1]
 
-    def closed(self, t: ArrayLike) -> tuple[Array, Array]:
+    def backward(self, t: ArrayLike) -> tuple[Array, Array]:
         """The value whose unconstrained value is `t`, and the log of its derivative."""
         if np.isfinite(self).all():
             width = self.high - self.low
@@ -101,7 +102,7 @@ class Tabulated(Continuous):
         cumulative = np.cumsum(np.pad(np.maximum(masses, 0), ((0, 0), (1, 0))), axis=1)
         total = cumulative[:, -1:]
         if moments is None:
-            moments = _moments(support.closed(knots)[0], density * np.gradient(knots, axis=1))
+            moments = _moments(support.backward(knots)[0], density * np.gradient(knots, axis=1))
         return cls(rows, knots, cumulative / total, density / total, moments, support, error=error)
 
     @classmethod
@@ -132,17 +133,17 @@ class Tabulated(Continuous):
         return _Cubic(start, width, base, left, square, cube)
 
     def cdf(self, x: ArrayLike) -> Numbers:
-        t = self.support.opened(self._points(x))
+        t = self.support.forward(self._points(x))
         piece = self._piece(self.knots, t)
         return plain(piece.c0 + piece.rise(np.clip((t - piece.start) / piece.width, 0, 1)))
 
     def logpdf(self, x: ArrayLike) -> Numbers:
-        t = np.clip(self.support.opened(self._points(x)), -1e300, 1e300)
+        t = np.clip(self.support.forward(self._points(x)), -1e300, 1e300)
         piece = self._piece(self.knots, t)
         s = np.clip((t - piece.start) / piece.width, -1, 2)
         slope = np.where((s >= 0) & (s <= 1), piece.slope(s), 0) / piece.width
         with np.errstate(divide="ignore"):
-            return plain(np.log(np.maximum(slope, 0)) - self.support.closed(t)[1])
+            return plain(np.log(np.maximum(slope, 0)) - self.support.backward(t)[1])
 
     def ppf(self, q: ArrayLike) -> Numbers:
         q = self._probabilities(q)
@@ -151,7 +152,7 @@ class Tabulated(Continuous):
         for _ in range(3):  # Newton's method
             step = (piece.c0 - q + piece.rise(s)) / np.maximum(piece.slope(s), 1e-300)
             s = np.clip(s - step, 0, 1)
-        x = self.support.closed(piece.start + s * piece.width)[0]
+        x = self.support.backward(piece.start + s * piece.width)[0]
         return plain(np.where(np.less_equal(q, 0), self.support.low, x))
 
     def __repr__(self) -> str:

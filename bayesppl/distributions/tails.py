@@ -11,7 +11,7 @@ from scipy import special
 
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Numbers
-from bayesppl.distributions.stirling import beta_deviance, deviance, log_beta
+from bayesppl.distributions.log_gamma import beta_deviance, deviance, log_beta
 
 # The shapes from which the saddlepoint form is the more accurate, and good to 1e-8.
 LARGE_BETA, LARGE_GAMMA = 1e9, 1e5

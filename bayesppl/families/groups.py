@@ -1,14 +1,15 @@
 """Scalars, arrays, Series and dicts, lined up as one set of groups."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from types import EllipsisType
-from typing import Protocol, TypeAlias, TypeGuard, runtime_checkable
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, Coords, as_finite, as_numbers, as_positive, frozen
+from bayesppl.core.inputs import Array, as_finite, as_numbers, as_positive, frozen, is_keyed
+from bayesppl.core.names import Coords
 from bayesppl.core.text import listing
 from bayesppl.distributions.base import Continuous
 from bayesppl.presentation.numbers import number
@@ -18,17 +19,6 @@ Labels = tuple[Hashable, ...]
 Groups: TypeAlias = Collection[Hashable] | None  # labels for plain arrays
 ByGroup: TypeAlias = ArrayLike | Mapping[Hashable, ArrayLike]  # one value, or one for each group
 PriorLike: TypeAlias = Sequence[ByGroup] | Continuous  # its parameters, or the distribution
-
-
-@runtime_checkable
-class Keyed(Protocol):
-    """A dict, a Series or a frame, of any library."""
-
-    def keys(self) -> Iterable[Hashable]: ...
-
-
-def is_keyed(values: object) -> TypeGuard[Keyed]:
-    return issubclass(type(values), Keyed)  # cached, whereas isinstance is slow on Python 3.11
 
 
 def labels_of(values: object, name: str) -> Labels | None:

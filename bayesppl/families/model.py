@@ -115,25 +115,24 @@ class Model(Storable):
         var_names: Sequence[str] | None = None,
         **sampling: Any,
     ) -> "Validation":
-        from bayesppl.verdict.compare import Settings, compare
-        from bayesppl.verdict.draws import Run
+        from bayesppl.verdict.compare import CheckOptions, compare
+        from bayesppl.verdict.draws import SamplerOutput
 
-        settings = Settings.of(alpha, hdi_prob, var_names)
+        options = CheckOptions.of(alpha, hdi_prob, var_names)
         seed = as_seed(sampling.pop("random_seed", None))
         if idata is not None:
             if sampling:
                 raise BayesPPLError(f"{', '.join(sampling)} would go unused: the draws are given.")
-            return compare(reference, Run.of(idata), settings)
+            return compare(reference, SamplerOutput.of(idata), options)
 
-        values = sum(dist.size for _, dist in reference.posterior.items()) * sampling.get(
-            "chains", 4
-        )
+        chains = sampling.get("chains", 4)
+        values = chains * sum(dist.size for _, dist in reference.posterior.items())
         longest = sampling.get("draws") or min(MOST_DRAWS, MOST_VALUES // max(values, 1))
         draws = sampling.pop("draws", 1000)
         target = max(TARGET_ESS, 40 / (1 - hdi_prob))
         while True:
             idata = self.sample(draws, random_seed=seed, **sampling)
-            check = compare(reference, Run.of(idata), settings)
+            check = compare(reference, SamplerOutput.of(idata), options)
             # The length depends on the ESS alone. Looking at the outcome would bias it.
             shortfall = target / check.table["ess"].min()
             if not shortfall > 1 or draws >= longest:

@@ -21,13 +21,11 @@ from pytensor.graph.traversal import ancestors
 from bayesppl.core.arviz_versions import InferenceData, group
 from bayesppl.core.errors import BayesPPLError, unknown
 from bayesppl.core.inputs import Array, as_numbers, frozen, require
-from bayesppl.mcmc.options import Options
+from bayesppl.mcmc.options import TARGET_ACCEPT, Options
 from bayesppl.mcmc.output import ALL_EMPTY, gist, nuts_stats
 from bayesppl.pymc_graph import versions
 from bayesppl.pymc_graph.building import starting_values
 
-# High, because a rate near its boundary has a cliff on one side that longer steps fall off.
-TARGET_ACCEPT = 0.95
 STATS_BYTES = 256  # for each draw
 COLLECT_EVERY = 200_000  # new objects, while compiling
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from bayesppl.core.inputs import as_share, as_size
 from bayesppl.core.memory import check_memory
 
+# High, because a rate near its boundary has a cliff on one side that longer steps fall off.
+TARGET_ACCEPT = 0.95
+
 
 @dataclass(frozen=True)
 class Options:

@@ -9,7 +9,7 @@ from pymc.exceptions import SamplingError
 from bayesppl.core.arviz_versions import InferenceData, group
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.mcmc.gibbs.step import BlockedGibbs
-from bayesppl.mcmc.options import Options
+from bayesppl.mcmc.options import TARGET_ACCEPT, Options
 from bayesppl.mcmc.output import deterministics_size, to_arviz
 from bayesppl.mcmc.stuck_chains import refuse_if_stuck, starts_possible
 from bayesppl.pymc_graph.versions import assign_step_methods, errors_only
@@ -29,7 +29,7 @@ def sample_with_pymc(
     # PyMC holds the tuning draws too, and each variable on both sides of its transform.
     held = 1 + (PYMC_TUNE if options.tune is None else options.tune) / options.draws
     options.check_memory(int(8 * (2 * values + deterministics_size(model)) * held))
-    idata = _run(model, options, step)
+    idata = _run(model, options, step, asked)
     posterior, stats = group(idata, "posterior"), group(idata, "sample_stats")
     wanted = options.chains, options.draws
     if not posterior or (posterior.sizes["chain"], posterior.sizes["draw"]) != wanted:
@@ -44,10 +44,13 @@ def sample_with_pymc(
     return to_arviz(model, draws, stats, **attrs)
 
 
-def _run(model: pm.Model, options: Options, step: BlockedGibbs | None) -> InferenceData:
+def _run(
+    model: pm.Model, options: Options, step: BlockedGibbs | None, asked: bool
+) -> InferenceData:
     settings: dict[str, object] = {} if options.tune is None else {"tune": options.tune}
-    if options.target_accept and pm.NUTS in assign_step_methods(model, step)[1]:
-        settings["target_accept"] = options.target_accept
+    target = options.target_accept or (None if asked else TARGET_ACCEPT)
+    if target and pm.NUTS in assign_step_methods(model, step)[1]:
+        settings["target_accept"] = target
     if step:
         settings |= {"step": step, "initvals": [step.start() for _ in range(options.chains)]}
     # `to_arviz` adds the labels, since PyMC would fail on tuples once all was drawn.

@@ -12,7 +12,8 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
-from bayesppl.core.inputs import Array, Coords, helper_name
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import Coords, helper_name
 from bayesppl.pymc_graph.transforms import IsometricSimplex
 
 

@@ -29,7 +29,8 @@ from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from pytensor.tensor.type import TensorType
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import Coords
 
 Values = Mapping[Variable, Array]
 

@@ -18,7 +18,7 @@ State = dict[str, Any]
 
 FORMAT = 1  # of the file and of every model's state
 MANIFEST = "manifest.json"
-MOST_BYTES = 2**32  # of a whole file, unpacked
+MOST_UNPACKED_BYTES = 2**32  # of a whole file, unpacked
 MOST_MANIFEST_BYTES = 2**27
 # The first bytes of a pickle, and of one that joblib has packed with zlib, gzip, bz2, xz or lzma.
 PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00")
@@ -58,7 +58,7 @@ def check_format(version: object, writer: str = "a later release") -> None:
 def _check_sizes(manifest: int, total: int, lead: str = "") -> None:
     for what, n_bytes, most in (
         ("its labels and settings take", manifest, MOST_MANIFEST_BYTES),
-        ("unpacked, it takes", total, MOST_BYTES),
+        ("unpacked, it takes", total, MOST_UNPACKED_BYTES),
     ):
         if n_bytes > most:
             raise TooLarge(f"{lead}{what} {size(n_bytes)}; the limit is {size(most)}.")

@@ -140,7 +140,7 @@ def encode(value: object, arrays: list[np.ndarray], depth: int = 0) -> Json:
         return value
     if type(value) is list:
         return [encode(item, arrays, depth + 1) for item in value]
-    if type(value) is np.ndarray and value.dtype.kind in ARRAY_KINDS:
+    if type(value) is np.ndarray and np.asarray(value).dtype.kind in ARRAY_KINDS:
         arrays.append(value)
         return {"array": [len(arrays) - 1]}
     name = _codec_name(value)

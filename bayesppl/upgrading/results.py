@@ -16,7 +16,7 @@ from bayesppl.upgrading.models import fitted_state, net_state
 
 # What keeps its attributes, by its name in 0.1.0. An exported name needs no entry.
 MOVED = {
-    "Discrete": "distributions.base:Discrete",
+    "Discrete": "distributions.discrete:Discrete",
     "Gamma": "distributions.gamma:Gamma",
     "InverseGamma": "distributions.gamma:InverseGamma",
     "Normal": "distributions.normal:Normal",

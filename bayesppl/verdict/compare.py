@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.core.errors import unknown
-from bayesppl.core.inputs import Array, as_share, storable
+from bayesppl.core.inputs import Array, as_share
+from bayesppl.core.names import storable
 from bayesppl.core.text import listing
-from bayesppl.distributions.base import Discrete, Marginal
+from bayesppl.distributions.discrete import Discrete, Marginal
 from bayesppl.distributions.parts import Draws, Joint
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.verdict import continuous, discrete
-from bayesppl.verdict.draws import Run
+from bayesppl.verdict.check_table import CheckTable
+from bayesppl.verdict.draws import SamplerOutput
 from bayesppl.verdict.explain import explain
 from bayesppl.verdict.interleaving import separate_chains
 from bayesppl.verdict.joint import check_joint_draws
-from bayesppl.verdict.ledger import CheckTable
 from bayesppl.verdict.reference import Reference
 from bayesppl.verdict.result import OUTCOMES, Validation
 
@@ -25,7 +26,7 @@ COLUMNS = ["quantity", "statistic", "exact", "sampled", "mc_error", "ess", "r_ha
 COLUMNS += ["detectable", "outcome"]
 
 
-class Settings(NamedTuple):
+class CheckOptions(NamedTuple):
     """The arguments of `validate` that bear on the checks. `of` refuses bad ones."""
 
     alpha: float
@@ -33,7 +34,7 @@ class Settings(NamedTuple):
     var_names: Sequence[str] | None
 
     @classmethod
-    def of(cls, alpha: float, hdi_prob: float, var_names: Iterable[str] | None) -> "Settings":
+    def of(cls, alpha: float, hdi_prob: float, var_names: Iterable[str] | None) -> "CheckOptions":
         if var_names is not None:
             var_names = [var_names] if isinstance(var_names, str) else list(var_names)
         return cls(as_share(alpha, "alpha"), as_share(hdi_prob, "hdi_prob"), var_names)
@@ -42,25 +43,27 @@ class Settings(NamedTuple):
         return self.var_names is None or name in self.var_names
 
 
-def compare(reference: Reference, run: Run, settings: Settings) -> Validation:
+def compare(reference: Reference, run: SamplerOutput, options: CheckOptions) -> Validation:
     """The verdict on a sampler's draws."""
-    seen = run.flattened({n: x for n, x in reference.watched.items() if settings.wants(n)})
-    check = _compare(reference, run, settings, seen)
+    seen = run.flattened({n: x for n, x in reference.watched.items() if options.wants(n)})
+    check = _compare(reference, run, options, seen)
     # Before the sampler is blamed, its draws may show that the reference is at fault.
     if check.verdict != "agree" and (revised := reference.revised(seen)) is not reference:
-        return _compare(revised, run, settings, seen)
+        return _compare(revised, run, options, seen)
     return check
 
 
-def inconclusive(run: Run, settings: Settings, finding: str) -> Validation:
+def inconclusive(run: SamplerOutput, options: CheckOptions, finding: str) -> Validation:
     """The verdict on draws that cannot be compared with the model at all."""
-    table = CheckTable(settings.hdi_prob, settings.alpha)
+    table = CheckTable(options.hdi_prob, options.alpha)
     return _verdict(Posterior((), ""), run, table, {}, [finding])
 
 
-def _compare(reference: Reference, run: Run, settings: Settings, seen: Draws) -> Validation:
-    posterior, table = reference.posterior, CheckTable(settings.hdi_prob, settings.alpha)
-    dists, draws = _select(reference, run, settings, table)
+def _compare(
+    reference: Reference, run: SamplerOutput, options: CheckOptions, seen: Draws
+) -> Validation:
+    posterior, table = reference.posterior, CheckTable(options.hdi_prob, options.alpha)
+    dists, draws = _select(reference, run, options, table)
     free = {name: dist for name, dist in dists.items() if name not in posterior.derived}
     draws, table.note, table.doubt = separate_chains(draws, free)
     _check_distributions(table, posterior, dists, draws)
@@ -68,10 +71,10 @@ def _compare(reference: Reference, run: Run, settings: Settings, seen: Draws) ->
     for name, reason in reference.impossible(seen).items():
         table.add_impossible(name, reason)
 
-    untested = [name for name in posterior.unsolved if settings.wants(name)]
+    untested = [name for name in posterior.unsolved if options.wants(name)]
     untested += [n for n in free if any((n, i) not in table.tested for i in range(free[n].size))]
     accounted_for = {*dists, *untested}
-    untested += [name for name in settings.var_names or () if name not in accounted_for]
+    untested += [name for name in options.var_names or () if name not in accounted_for]
     doubts = [table.doubt] if table.doubt else []
     if untested:
         doubts.append(
@@ -107,7 +110,7 @@ def _check_distributions(
 
 
 def _verdict(
-    posterior: Posterior, run: Run, table: CheckTable, draws: Draws, doubts: list[str]
+    posterior: Posterior, run: SamplerOutput, table: CheckTable, draws: Draws, doubts: list[str]
 ) -> Validation:
     """`doubts` are reasons, in words, why the verdict cannot be "agree"."""
     rows, tests = table.judge()
@@ -145,15 +148,15 @@ def _is_numbered(dist: Marginal) -> bool:
 
 
 def _select(
-    reference: Reference, run: Run, settings: Settings, table: CheckTable
+    reference: Reference, run: SamplerOutput, options: CheckOptions, table: CheckTable
 ) -> tuple[dict[str, Marginal], Draws]:
     """The distributions to check and their draws. What is left out is noted as unchecked."""
     posterior = reference.posterior
     everything = {name: dist for name, dist in posterior.items() if name not in posterior.fixed}
     names = [*everything, *posterior.unsolved, *reference.skipped]
-    if strays := [name for name in settings.var_names or () if name not in names]:
+    if strays := [name for name in options.var_names or () if name not in names]:
         raise unknown("variable", strays[0], names, "in var_names")
-    dists = {name: dist for name, dist in everything.items() if settings.wants(name)}
+    dists = {name: dist for name, dist in everything.items() if options.wants(name)}
     table.unchecked.update({name: "not in var_names" for name in everything if name not in dists})
     table.unchecked.update({**posterior.unsolved, **reference.skipped})
     known = {form for name in posterior for form in (name, storable(name))}

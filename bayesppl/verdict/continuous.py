@@ -10,12 +10,10 @@ from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous, Distribution
 from bayesppl.distributions.empirical import Empirical
 from bayesppl.distributions.hdi import narrowest_interval
-from bayesppl.distributions.parts import Draws, Pairs
+from bayesppl.distributions.parts import ConditionalPairs, Draws
 from bayesppl.presentation.numbers import number
 from bayesppl.verdict import checks
-from bayesppl.verdict.checks import WITHIN, Check
-from bayesppl.verdict.diagnostics import hdi, rank_rhat
-from bayesppl.verdict.ledger import (
+from bayesppl.verdict.check_table import (
     LEAST_OUTSIDE,
     MOST_TENTATIVE_RHAT,
     CheckTable,
@@ -23,6 +21,8 @@ from bayesppl.verdict.ledger import (
     flat,
     has_mixed,
 )
+from bayesppl.verdict.checks import WITHIN, Check
+from bayesppl.verdict.diagnostics import hdi, rank_rhat
 from bayesppl.verdict.statistic import Statistic
 
 
@@ -156,7 +156,11 @@ def _check_hdi(table: CheckTable, batch: _Batch, r_hat: Array, mixed: Array) -> 
 
 
 def check_pairs(
-    table: CheckTable, pairs: Pairs, dists: Mapping[str, Distribution], draws: Draws, ranks: Draws
+    table: CheckTable,
+    pairs: ConditionalPairs,
+    dists: Mapping[str, Distribution],
+    draws: Draws,
+    ranks: Draws,
 ) -> None:
     """Adds one row, for the worst of the pairs. `ranks` holds what `check_variable` returned."""
     first, second = pairs.first, pairs.second

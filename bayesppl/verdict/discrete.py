@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bayesppl.core.inputs import Array, element_name
-from bayesppl.distributions.base import Discrete
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import element_name
+from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.parts import Draws, Joint
 from bayesppl.verdict import checks
+from bayesppl.verdict.check_table import MOST_TENTATIVE_RHAT, CheckTable, chunks, flat, has_mixed
 from bayesppl.verdict.diagnostics import split_rhat
-from bayesppl.verdict.ledger import MOST_TENTATIVE_RHAT, CheckTable, chunks, flat, has_mixed
 from bayesppl.verdict.statistic import Statistic
 
 

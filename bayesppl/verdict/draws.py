@@ -12,15 +12,17 @@ from numpy.typing import ArrayLike
 
 from bayesppl.core.arviz_versions import group
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, storable
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import storable
 from bayesppl.core.text import listing
-from bayesppl.distributions.base import Discrete, Distribution, state_position
+from bayesppl.distributions.base import Distribution
+from bayesppl.distributions.discrete import Discrete, state_position
 
 FEWEST_DRAWS = 8  # in a chain; below this ArviZ has no ESS
 
 
 @dataclass(frozen=True)
-class Run:
+class SamplerOutput:
     """A sampler's output, before it is matched to any distribution."""
 
     source: object  # as the user gave it
@@ -32,9 +34,9 @@ class Run:
     has_predictions: bool  # whether it has a posterior_predictive group
 
     @classmethod
-    def of(cls, source: object) -> "Run":
+    def of(cls, source: object) -> "SamplerOutput":
         """From ArviZ data, a netCDF path, or a mapping of arrays."""
-        if isinstance(source, Run):
+        if isinstance(source, SamplerOutput):
             return source
         given = source
         if isinstance(source, str | os.PathLike):

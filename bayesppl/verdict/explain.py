@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from bayesppl.presentation.numbers import level, number
-from bayesppl.verdict.ledger import LEAST_ESS, LEAST_OUTSIDE, MOST_RHAT, Row
+from bayesppl.verdict.check_table import LEAST_ESS, LEAST_OUTSIDE, MOST_RHAT, Row
 from bayesppl.verdict.statistic import OF_DEPENDENCE, OF_STATES, Statistic
 
 _MOMENTS = (Statistic.MEAN, Statistic.SD)

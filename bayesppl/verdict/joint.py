@@ -18,7 +18,7 @@ from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous, Distribution
 from bayesppl.distributions.parts import Draws
 from bayesppl.verdict import checks
-from bayesppl.verdict.ledger import CheckTable, chunks, flat
+from bayesppl.verdict.check_table import CheckTable, chunks, flat
 from bayesppl.verdict.reference import EXACT_DRAWS, Reference
 from bayesppl.verdict.statistic import Statistic
 
@@ -35,18 +35,18 @@ BLUR = 0.01  # in sds, so that rounding never shows where one element is a funct
 Places = dict[str, list[int]]  # for each variable, the flat positions of some elements
 
 
-class _Series(NamedTuple):
+class _MatchedSeries(NamedTuple):
     """The same series from the sampler and from the exact posterior."""
 
     labels: Array
     sampled: Array  # (series, chain, draw)
     exact: Array  # (series, draw)
 
-    def take(self, index: Array) -> "_Series":
-        return _Series(*(column[index] for column in self))
+    def take(self, index: Array) -> "_MatchedSeries":
+        return _MatchedSeries(*(column[index] for column in self))
 
     @classmethod
-    def join(cls, pieces: Sequence["_Series"]) -> "_Series":
+    def join(cls, pieces: Sequence["_MatchedSeries"]) -> "_MatchedSeries":
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
@@ -74,7 +74,7 @@ def check_joint_draws(
     events = [low, _between(values, 0.25, 0.75)] if len(low.labels) <= MOST_WITH_SPREADS else [low]
     if (count := len(low.labels)) < 2:
         return
-    _check_parities(table, _Series.join(events), elements=count, weight=count)
+    _check_parities(table, _MatchedSeries.join(events), elements=count, weight=count)
     _check_quantiles(table, _how_many(low))
     continuous = [isinstance(dists[name], Continuous) for name, at in places.items() for _ in at]
     if residuals := _residuals(values.take(np.flatnonzero(continuous))):
@@ -82,12 +82,14 @@ def check_joint_draws(
         # A ridge's width may follow another variable, as a fitted line's follows the noise.
         some = low.take(_spread_over(count, MOST_REGRESSED))
         some = some._replace(exact=some.exact[:, -residuals.exact.shape[1] :])
-        _check_parities(table, _Series.join([some, _between(residuals, 0.25, 0.75)]), 0, count)
+        _check_parities(
+            table, _MatchedSeries.join([some, _between(residuals, 0.25, 0.75)]), 0, count
+        )
 
 
-def _check_quantiles(table: CheckTable, summaries: _Series) -> None:
+def _check_quantiles(table: CheckTable, summaries: _MatchedSeries) -> None:
     """That each summary of the draws has the median and the tails that it has in exact ones."""
-    events = _Series.join([_between(summaries, 0, 0.5), _between(summaries, 0.1, 0.9)])
+    events = _MatchedSeries.join([_between(summaries, 0, 0.5), _between(summaries, 0.1, 0.9)])
     if len(events.labels):
         _add_worst(table, events, len(events.labels), len(summaries.labels))
 
@@ -99,7 +101,7 @@ def _spread_over(count: int, most: int) -> Array:
 
 def _gather(
     reference: Reference, dists: Mapping[str, Distribution], draws: Draws, places: Places
-) -> _Series:
+) -> _MatchedSeries:
     """The elements at `places`: in the sampler's draws, thinned if need be, and in exact ones."""
     labels = [np.array(dists[n].names(n), dtype=object)[at] for n, at in places.items()]
     count, (chains, length) = sum(map(len, labels)), next(iter(draws.values())).shape[:2]
@@ -127,10 +129,10 @@ def _gather(
             )
             for values in (sampled[rows], exact[rows]):
                 values.clip(low, high, out=values)
-    return _Series(np.concatenate(labels), sampled, exact)
+    return _MatchedSeries(np.concatenate(labels), sampled, exact)
 
 
-def _between(values: _Series, lower: float, upper: float) -> _Series:
+def _between(values: _MatchedSeries, lower: float, upper: float) -> _MatchedSeries:
     """The events of lying between two quantiles, for the series that such cuts divide."""
     total, pieces = values.exact.shape[1], []
     for some in chunks(len(values.labels), total):
@@ -143,17 +145,17 @@ def _between(values: _Series, lower: float, upper: float) -> _Series:
         low = low if lower else np.full(len(some), -np.inf)
         inside = [((low < x.T) & (high >= x.T)).T for x in (sampled, exact)]
         varies = inside[1].any(axis=1) & ~inside[1].all(axis=1)
-        pieces.append(_Series(labels, *inside).take(varies))
-    return _Series.join(pieces)
+        pieces.append(_MatchedSeries(labels, *inside).take(varies))
+    return _MatchedSeries.join(pieces)
 
 
-def _how_many(low: _Series) -> _Series:
+def _how_many(low: _MatchedSeries) -> _MatchedSeries:
     """The number of elements that are low at once, in which slight links between many add up."""
     label = np.array(["all quantities together"], dtype=object)
-    return _Series(label, low.sampled.sum(axis=0)[None], low.exact.sum(axis=0)[None])
+    return _MatchedSeries(label, low.sampled.sum(axis=0)[None], low.exact.sum(axis=0)[None])
 
 
-def _residuals(values: _Series) -> _Series | None:
+def _residuals(values: _MatchedSeries) -> _MatchedSeries | None:
     """Each element less its regression on the others, which shows the width of a thin ridge; and
     last the Mahalanobis distance."""
     labels, sampled, exact = values.take(_spread_over(len(values.labels), MOST_REGRESSED))
@@ -170,10 +172,10 @@ def _residuals(values: _Series) -> _Series | None:
     series = np.vstack([residuals, (x * residuals).sum(axis=0)])
     _, exact, rest = np.split(series, [fitted, exact.shape[1]], axis=1)
     labels = np.append(labels[usable] + " given the rest", "the distance from the centre")
-    return _Series(labels, rest.reshape(-1, *sampled.shape[1:]), exact)
+    return _MatchedSeries(labels, rest.reshape(-1, *sampled.shape[1:]), exact)
 
 
-def _check_parities(table: CheckTable, events: _Series, elements: int, weight: int) -> None:
+def _check_parities(table: CheckTable, events: _MatchedSeries, elements: int, weight: int) -> None:
     """Whether an odd number of some events hold: for all pairs, and for larger sets of the first
     `elements` if those are few. All the tests share as much of alpha as `weight` single ones."""
     count = len(events.labels)
@@ -196,7 +198,7 @@ def _check_parities(table: CheckTable, events: _Series, elements: int, weight: i
     gaps.sort(key=lambda entry: -entry[0])
     suspects = [gaps[0][1], *(x for square, x in gaps[1:MOST_SUSPECTS] if square > least)]
     cells = [_cells(events.take(np.array(members))) for members in suspects]
-    _add_worst(table, _Series.join(cells), tests * len(cells[0].labels), weight)
+    _add_worst(table, _MatchedSeries.join(cells), tests * len(cells[0].labels), weight)
 
 
 def _sets(count: int, elements: int) -> Iterator[tuple[tuple[int, ...], int]]:
@@ -215,7 +217,7 @@ def _bits(events: Array) -> Array:
     return np.ascontiguousarray(np.packbits(padded, axis=1)).view(np.uint64)
 
 
-def _cells(members: _Series) -> _Series:
+def _cells(members: _MatchedSeries) -> _MatchedSeries:
     """The parity, and its joint states with the first member.
 
     A parity that never occurs might only be slow to come. The states that are then too common, and
@@ -226,10 +228,10 @@ def _cells(members: _Series) -> _Series:
         odd, first = np.logical_xor.reduce(x), x[0]
         series.append(np.array([odd, *(a & b for a in (odd, ~odd) for b in (first, ~first))]))
     label = " with ".join(dict.fromkeys(members.labels))
-    return _Series(np.full(len(series[0]), label, dtype=object), *series)
+    return _MatchedSeries(np.full(len(series[0]), label, dtype=object), *series)
 
 
-def _add_worst(table: CheckTable, events: _Series, tests: int, weight: int) -> None:
+def _add_worst(table: CheckTable, events: _MatchedSeries, tests: int, weight: int) -> None:
     """The events stand for `tests` tests, which share as much of alpha as `weight` single ones."""
     exact = events.exact.mean(axis=1)
     check = checks.state(events.sampled, exact, exact_draws=events.exact.shape[1])

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 from bayesppl.core.errors import unknown
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.base import Continuous, Discrete
+from bayesppl.distributions.base import Continuous
+from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.parts import Draws, Element
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.presentation import figures

@@ -15,7 +15,7 @@ SEED = 1764  # any will do; fixed, so that the same draws always get the same ve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Unknown(Distribution):
+class ShapeOnly(Distribution):
     """A variable of which only the shape and the labels are known."""
 
     lengths: tuple[int, ...]

@@ -101,10 +101,12 @@ def test_hdis_cover_parameters_drawn_from_the_prior():
         (3 * 10**9, 10**10),
     ],
 )
+@pytest.mark.xdist_group("examples")
 def test_boundary_sharp_and_huge_posteriors_sample_cleanly(arguments):
     bp.testing.assert_agrees(bp.BetaBinomial(*arguments))
 
 
+@pytest.mark.slow
 def test_cookie_cats(corpus):
     groups = pd.read_csv(corpus / "tables/cookie_cats.csv.gz").groupby("version")["retention_7"]
     model = bp.BetaBinomial(groups.sum(), groups.size())

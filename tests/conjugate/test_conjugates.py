@@ -132,6 +132,7 @@ def test_an_improper_pooled_posterior_is_refused():
         bp.HierarchicalBetaBinomial([0, 5], [5, 5], "textbook")
 
 
+@pytest.mark.slow
 def test_rats_and_hospitals(corpus):
     rats = pd.read_csv(corpus / "tables/rat_tumors.csv", comment="#")
     post = bp.HierarchicalBetaBinomial(rats["y"], rats["K"], "textbook").exact()

@@ -32,6 +32,7 @@ for function in (by_call, by_constant, by_module, alone):
 """
 
 
+@pytest.mark.slow
 def test_the_cache_follows_what_a_kernel_takes_from_other_files(tmp_path):
     def run(added, step, entry):
         (tmp_path / "callee.py").write_text(CALLEE.format(added=added, step=step, entry=entry))

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from bayesppl import BayesPPLError
-from bayesppl.distributions.base import Discrete
 from bayesppl.distributions.beta import Beta
+from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.empirical import Empirical
 from bayesppl.distributions.gamma import Gamma, InverseGamma
 from bayesppl.distributions.hdi import sample_hdi

@@ -12,7 +12,7 @@ from mpmath import log, loggamma, mpf
 from scipy import stats
 
 from bayesppl import BayesPPLError, TooLarge
-from bayesppl.distributions import stirling
+from bayesppl.distributions import log_gamma
 from bayesppl.distributions.beta import Beta
 from bayesppl.distributions.empirical import Empirical
 from bayesppl.distributions.gamma import Gamma, InverseGamma
@@ -35,8 +35,8 @@ def close(expected, rel=1e-6):
 def test_stirling_forms(a, b):
     with precise.digits(a, b):
         rising, beta = loggamma(mpf(a) + b) - loggamma(a), precise.log_beta(a, b)
-    assert stirling.log_rising(a, b) == pytest.approx(float(rising), rel=1e-13, abs=1e-12)
-    assert stirling.log_beta(a, b) == pytest.approx(float(beta), rel=1e-13, abs=1e-12)
+    assert log_gamma.log_rising(a, b) == pytest.approx(float(rising), rel=1e-13, abs=1e-12)
+    assert log_gamma.log_beta(a, b) == pytest.approx(float(beta), rel=1e-13, abs=1e-12)
 
 
 def test_small_upper_tails():

@@ -62,6 +62,7 @@ def test_factors_sum_to_the_models_own_logp(enumerated):
 
 @pytest.mark.filterwarnings("ignore:Some tables with zeros")
 @pytest.mark.parametrize("budget", [1, 12, 60, None])
+@pytest.mark.slow
 def test_small_blocks_follow_the_models_own_logp(enumerated, budget):
     posterior = bp.sample(hand_written(), 40_000, budget=budget, **QUIET)["posterior"]
     assert posterior.attrs["independent_draws"] == (budget is None)
@@ -139,6 +140,7 @@ def test_thousands_of_findings():
 
 
 @pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.slow
 def test_corpus_networks_agree(corpus, name):
     bp.testing.assert_agrees(corpus_case(corpus, name)[0])
 
@@ -149,6 +151,7 @@ def test_as_a_step_on_a_net():
     bp.testing.assert_agrees(HARD, idata)
 
 
+@pytest.mark.slow
 def test_as_a_step_beside_nuts():
     y = np.array([-1.2, 0.3, 0.9, 2.1])
     with pm.Model() as model:

@@ -257,12 +257,14 @@ def test_validate_checks_class_probabilities():
     assert clf.validate(wrong, rows=frame[:3], var_names="class_log_odds").verdict == "disagree"
 
 
+@pytest.mark.slow
 def test_penguins(corpus):
     penguins = pd.read_csv(corpus / "tables/penguins.csv")
     x, y = penguins.drop(columns=["species", "year"]), penguins["species"]
     bp.testing.assert_agrees(bp.NaiveBayes().fit(x, y), rows=x[::100])
 
 
+@pytest.mark.slow
 def test_on_a_dask_cluster():
     import dask.array as da
     import dask.dataframe as dd

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesppl as bp
-from bayesppl.core.inputs import storable
+from bayesppl.core.names import storable
 from tests.support import binary
 
 ASIA = bp.examples.asia()
@@ -376,6 +376,7 @@ def test_any_names_make_a_pymc_model(names):
     )
 
 
+@pytest.mark.slow
 def test_names_and_states_that_look_alike_are_sampled_and_checked_apart():
     names = ["x", "x_counts", "x_prior", "x_observed", "x_state", "x_seen", "x_blank"]
     names += ["x_blank_dim_0", "chain", "chain_node", "diverging", "a/b", "a∕b"]

@@ -2,25 +2,6 @@
 
 import numpy as np
 
-from tests.test_contract import MEASURED, MIXED, STORMS, Y
-
-# Some more data for each model of the contract.
-UPDATES = {
-    "coin": lambda model: model.update(1, 4),
-    "groups": lambda model: model.update({"c": 1}, {"c": 4}),
-    "events": lambda model: model.update([1, 2], 3),
-    "shares": lambda model: model.update({"b": 2}),
-    "normal": lambda model: model.update([7.0]),
-    "pooled": lambda model: model.update([1, 1, 0, 2], 3),
-    "arms": lambda model: model.update({"arm": ["a"], "y": [1], "n": [2]}),
-    "net": lambda model: model.given(lightning="no"),
-    "learned": lambda model: model.update(STORMS[:3]),
-    "blanks": lambda model: model.update({"A": [None], "B": [0]}),
-    "gaussian": lambda model: model.partial_fit(MEASURED.to_numpy()[::-1], Y),
-    "multinomial": lambda model: model.partial_fit([[1, 2, 3]], model.classes_[:1]),
-    "mixed": lambda model: model.partial_fit(MIXED[::-1], Y),
-}
-
 
 def answers(model):
     posterior = model.exact()

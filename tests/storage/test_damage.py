@@ -189,7 +189,7 @@ def test_a_member_larger_than_it_declares_is_never_unpacked(method, cause, path)
 
 
 def test_what_could_not_be_loaded_is_not_saved(path, monkeypatch):
-    monkeypatch.setattr(archive, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(archive, "MOST_UNPACKED_BYTES", 10_000)
     with pytest.raises(bp.TooLarge, match=r"Cannot save .*coin.bp: .* the limit is"):
         bp.BetaBinomial(np.ones(1000), 2).save(path)
     assert bp.load(path).successes == 8

@@ -20,9 +20,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import bayesppl as bp
-from tests.storage.support import UPDATES, answers, same
+from tests.storage.support import answers, same
 from tests.stored.subclasses import NamedCoin, Shifted
-from tests.test_contract import MODELS
+from tests.test_contract import MODELS, UPDATES
 
 X, Y = np.array([[0, 2], [1, 4], [1, 0], [3, 1]]), ["a", "a", "b", "b"]
 

@@ -28,6 +28,7 @@ def on_grid(x, logs):
 
 @settings(max_examples=30)
 @given(st.integers(0, 2**32))
+@pytest.mark.slow
 def test_a_random_model_is_solved_rightly_or_refused(seed):
     recipe = random_recipe(np.random.default_rng(seed))
     try:
@@ -49,6 +50,7 @@ def test_a_random_model_is_solved_rightly_or_refused(seed):
 
 @pytest.mark.filterwarnings("ignore:.*PyMC's own steps")
 @pytest.mark.parametrize("seed", range(4))  # few, since each is compiled
+@pytest.mark.slow
 def test_a_random_model_is_sampled_rightly_or_refused(seed):
     recipe = random_recipe(np.random.default_rng(seed))
     try:
@@ -61,6 +63,7 @@ def test_a_random_model_is_sampled_rightly_or_refused(seed):
         assert x.mean() == pytest.approx(mean, abs=room), recipe
 
 
+@pytest.mark.slow
 def test_most_random_models_are_solved():
     solved = 0
     for seed in range(12):

@@ -273,6 +273,7 @@ def test_bioassay():
     )
 
 
+@pytest.mark.slow
 def test_a_change_point():
     counts = np.array([4, 5, 3, 6, 4, 2, 1, 0, 2, 1, 0, 1])
     with pm.Model() as model:
@@ -292,6 +293,7 @@ def test_a_change_point():
     bp.testing.assert_agrees(model, cores=1, tune=400, chains=2, draws=2000)
 
 
+@pytest.mark.slow
 def test_centred_eight_schools_does_not_pass_when_it_diverges():
     check = bp.validate(eight_schools(centred=True), draws=1000, target_accept=0.8, **QUIET)
     assert check.divergences and check.verdict != "agree"

@@ -88,6 +88,7 @@ def test_an_impossible_draw_of_an_unchecked_variable_disagrees(rng, partly_solve
     assert check.verdict == "disagree" and name in check.findings[0]
 
 
+@pytest.mark.slow
 def test_a_regression_with_each_column_shuffled_or_too_wide_a_ridge(rng):
     with pm.Model() as model:
         line = pm.Normal("a", 0, 10) + pm.Normal("b", 0, 10) * X

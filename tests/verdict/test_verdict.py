@@ -194,6 +194,7 @@ def test_a_run_is_lengthened_for_a_strict_interval():
     assert COIN.validate(hdi_prob=0.995, draws=1000, **QUIET).verdict == "inconclusive"
 
 
+@pytest.mark.slow
 def test_pymc_own_steps_stick_on_asia_and_never_pass():
     case = bp.examples.asia().given(smoke="yes", xray="yes", dysp="yes")
     check = case.validate(sampler="pymc", draws=1000, cores=1, **QUIET)

@@ -9,10 +9,11 @@ from scipy import special
 
 from bayesppl.analytic.conjugacy.evidence import log_evidences
 from bayesppl.analytic.conjugacy.rule import Likelihood, Rule
-from bayesppl.core.inputs import Array, Coords, frozen
+from bayesppl.core.inputs import Array, frozen
+from bayesppl.core.names import Coords
 from bayesppl.distributions.beta import Beta
-from bayesppl.distributions.parts import Draws, Pairs, Part, total_per_draw
-from bayesppl.distributions.stirling import Numbers, others
+from bayesppl.distributions.log_gamma import Numbers, others
+from bayesppl.distributions.parts import ConditionalPairs, Draws, Part, total_per_draw
 
 
 def draw_dirichlet(alpha: Array, rng: np.random.Generator) -> Array:
@@ -56,9 +57,9 @@ class DirichletUpdate(Rule):
         integral = special.gammaln(self.alpha).sum() - special.gammaln(self.alpha.sum(-1)).sum()
         return kernel - integral
 
-    def dependence(self) -> Iterator[Pairs]:
+    def dependence(self) -> Iterator[ConditionalPairs]:
         flat = np.arange(self.alpha.size).reshape(-1, self.alpha.shape[-1])
-        yield Pairs(self.name, flat[:-1, 0], self.name, flat[1:, 0])
+        yield ConditionalPairs(self.name, flat[:-1, 0], self.name, flat[1:, 0])
         if flat.shape[1] > 2:
             # Given one share, its neighbour's portion of the remainder is a Beta.
             at = flat[:, :-1].ravel()
@@ -69,4 +70,4 @@ class DirichletUpdate(Rule):
                 portion = second / np.maximum(1 - first, 1e-300)
                 return Beta.unchecked(a[pairs], b[pairs]).cdf(portion)
 
-            yield Pairs(self.name, at, self.name, at + 1, conditional_cdf)
+            yield ConditionalPairs(self.name, at, self.name, at + 1, conditional_cdf)

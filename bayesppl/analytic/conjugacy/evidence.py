@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.stirling import (
+from bayesppl.distributions.log_gamma import (
     Numbers,
     deviance,
     factorial_remainder,

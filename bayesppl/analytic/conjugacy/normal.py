@@ -7,12 +7,13 @@ import numpy as np
 from scipy import special
 
 from bayesppl.analytic.conjugacy import evidence
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import Coords
 from bayesppl.distributions.base import Continuous
 from bayesppl.distributions.gamma import InverseGamma
+from bayesppl.distributions.log_gamma import log_ratio
 from bayesppl.distributions.normal import Normal, StudentT
-from bayesppl.distributions.parts import Draws, Pairs, Part, total_per_draw
-from bayesppl.distributions.stirling import log_ratio
+from bayesppl.distributions.parts import ConditionalPairs, Draws, Part, total_per_draw
 
 
 class Moments(NamedTuple):
@@ -86,12 +87,12 @@ class NormalUpdate(Part):
         marginal = self.distributions[self.names[1]]
         return total_per_draw(marginal.logpdf(variance) + given.logpdf(mean))
 
-    def dependence(self) -> Iterator[Pairs]:
+    def dependence(self) -> Iterator[ConditionalPairs]:
         centre, strength = self.after.mean.ravel(), self.after.strength.ravel()
 
         def conditional_cdf(variance: Array, mean: Array, pairs: Array) -> Array:
             return special.ndtr((mean - centre[pairs]) * np.sqrt(strength[pairs] / variance))
 
         at = np.arange(len(centre))
-        yield Pairs(self.names[1], at, self.names[0], at, conditional_cdf)
-        yield Pairs(self.names[0], at[:-1], self.names[0], at[1:])
+        yield ConditionalPairs(self.names[1], at, self.names[0], at, conditional_cdf)
+        yield ConditionalPairs(self.names[0], at[:-1], self.names[0], at[1:])

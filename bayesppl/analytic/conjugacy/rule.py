@@ -6,10 +6,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from bayesppl.core.inputs import Array, Coords, frozen
+from bayesppl.core.inputs import Array, frozen
+from bayesppl.core.names import Coords
 from bayesppl.distributions.closed_form import ClosedForm
+from bayesppl.distributions.log_gamma import Numbers
 from bayesppl.distributions.parts import Independent, Part
-from bayesppl.distributions.stirling import Numbers
 
 
 class Likelihood(NamedTuple):

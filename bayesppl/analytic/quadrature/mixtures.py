@@ -11,8 +11,8 @@ from bayesppl.analytic.quadrature.grid import CORE, stretch
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous
 from bayesppl.distributions.beta import Beta
+from bayesppl.distributions.log_gamma import beta_remainder
 from bayesppl.distributions.mixture import beta_mixture_moments, mixture_offsets, mixture_variance
-from bayesppl.distributions.stirling import beta_remainder
 from bayesppl.distributions.tabulated import Bounds, Tabulated
 from bayesppl.distributions.tails import log_odds_density
 
@@ -69,13 +69,13 @@ def _tabulate(components: Continuous, weights: Array, other_weights: Array) -> M
     """One mixture of any family, from the quantiles, CDFs and densities of its components."""
     bounds, tails = Bounds(*components.support), np.minimum(1e-9 / weights, 0.1)
     levels = np.array(np.broadcast_arrays(tails, 0.25, 0.75, 1 - tails))
-    lowest, lower, upper, highest = bounds.opened(components.ppf(levels)).clip(*bounds.resolved)
+    lowest, lower, upper, highest = bounds.forward(components.ppf(levels)).clip(*bounds.resolved)
     centre = weights @ (lower + upper) / 2
     widths = upper - lower + np.abs(lower + upper - 2 * centre) + 1e-300
     spacing = _Spacing(centre, 1 / (weights @ (1 / widths)))
     ends = spacing.even(np.array([lowest.min(), highest.max()]) - centre)
     knots = spacing.knots(np.linspace(*ends, KNOTS))
-    x, log_slope = bounds.closed(knots[:, None])
+    x, log_slope = bounds.backward(knots[:, None])
     below, means = components.cdf(x), components.mean()
     density = np.exp(components.logpdf(x) + log_slope) @ weights
     moments = [means @ weights, mixture_variance(weights, means, components.var())]

@@ -7,7 +7,8 @@ import numpy as np
 
 from bayesppl.analytic.conjugacy.beta import BetaUpdate
 from bayesppl.analytic.conjugacy.evidence import log_bayes_factor, pair
-from bayesppl.core.inputs import Array, Coords, as_counts, as_share, require
+from bayesppl.core.inputs import Array, as_counts, as_share, require
+from bayesppl.core.names import Coords
 from bayesppl.distributions.base import plain
 from bayesppl.distributions.beta import Beta
 from bayesppl.distributions.findings import finding

@@ -7,9 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesppl.analytic.conjugacy.normal import Moments, NormalPrior
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import Coords
 from bayesppl.pymc_graph import pm, pt
-from bayesppl.pymc_graph.building import add_data, add_dims, add_multinomial, are_whole, new_model
+from bayesppl.pymc_graph.building import (
+    add_data,
+    add_dims,
+    add_multinomial,
+    are_whole,
+    new_model,
+    start_at,
+)
 from bayesppl.pymc_graph.transforms import StableLogOdds, Standardised, StandardisedLogOdds
 
 Tensor: TypeAlias = pt.TensorVariable
@@ -49,7 +57,7 @@ def add_binomial(
     rate = pm.Beta(name, a, b, dims=dims, shape=shape, default_transform=StableLogOdds())
     hits = add_data(f"{name}_successes", successes, shape)
     tries = add_data(f"{name}_trials", trials, shape)
-    rate.tag.start = (hits + 0.5) / (tries + 1)
+    start_at(rate, (hits + 0.5) / (tries + 1))
     if are_whole(successes, trials):
         pm.Binomial(f"{name}_observed", pt.cast(tries, "int64"), rate, observed=hits, dims=dims)
     else:
@@ -67,7 +75,7 @@ def add_poisson(
     rate = pm.Gamma(name, a, b, dims=dims, shape=shape)
     seen = add_data(f"{name}_events", events, shape)
     span = add_data(f"{name}_exposure", exposure, shape)
-    rate.tag.start = (seen + 1) / (span + b)
+    start_at(rate, (seen + 1) / (span + b))
     if are_whole(events) and np.all(exposure > 0):
         pm.Poisson(f"{name}_observed", rate * span, observed=seen, dims=dims)
     else:
@@ -104,8 +112,8 @@ def add_normal(names: tuple[str, str], prior: NormalPrior, data: Moments, coords
     near = Standardised(centre + pull * (summary[..., 0] - centre), pt.sqrt(1 - pull))
     sigma = pt.sqrt(variance / strength)
     mean = pm.Normal(name, centre, sigma, dims=dims, shape=shape, default_transform=near)
-    variance.tag.start = (summary[..., 1] + scale) / (rows + 1)
-    mean.tag.start = near.centre
+    start_at(variance, (summary[..., 1] + scale) / (rows + 1))
+    start_at(mean, near.centre)
     pm.CustomDist(
         f"{name}_observed",
         *(mean, variance, rows, np.zeros(2)),  # the last only tells PyMC the length of a summary
@@ -140,7 +148,7 @@ def pooled_model(
         a, b = mean * total, (1 - mean) * total
         rate = pm.Beta("theta", a, b, dims=dims, shape=shape, default_transform=near)
         pm.Binomial("observed", pt.cast(tries, "int64"), rate, observed=hits, dims=dims)
-        overall = mean.tag.start = (hits.sum() + 0.5) / (tries.sum() + 1)
-        weight = total.tag.start = 10 / (overall * (1 - overall))
-        rate.tag.start = (hits + weight * overall) / (tries + weight)
+        start_at(mean, overall := (hits.sum() + 0.5) / (tries.sum() + 1))
+        start_at(total, weight := 10 / (overall * (1 - overall)))
+        start_at(rate, (hits + weight * overall) / (tries + weight))
     return model

@@ -7,14 +7,14 @@ import numpy as np
 
 from bayesppl.analytic.conjugacy.dirichlet import DirichletUpdate
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, Coords, as_counts, as_positive, as_size, frozen
+from bayesppl.core.inputs import Array, as_counts, as_positive, as_size, frozen, is_keyed
+from bayesppl.core.names import Coords
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.groups import (
     ByGroup,
     align,
     check_groups,
     describe,
-    is_keyed,
     labels_of,
     numbers_of,
     positions,

@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING, Self, cast
 
 from bayesppl.analytic.conjugacy.gamma import GammaUpdate
-from bayesppl.core.inputs import Array, Coords, as_counts, as_positive, as_weights, require
+from bayesppl.core.inputs import Array, as_counts, as_positive, as_weights, is_keyed, require
+from bayesppl.core.names import Coords
 from bayesppl.distributions.gamma import Gamma
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.conjugate.grouped_counts import ConjugateCountModel, Totals
-from bayesppl.families.groups import ByGroup, Groups, PriorLike, is_keyed, numbers_of
+from bayesppl.families.groups import ByGroup, Groups, PriorLike, numbers_of
 
 if TYPE_CHECKING:
     import pymc as pm

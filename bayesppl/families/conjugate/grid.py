@@ -8,10 +8,11 @@ import numpy as np
 from scipy import special
 
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
-from bayesppl.core.inputs import Array, Coords, as_numbers, as_weights, frozen, require
-from bayesppl.distributions.base import Discrete
+from bayesppl.core.inputs import Array, as_numbers, as_weights, frozen, is_keyed, require
+from bayesppl.core.names import Coords
+from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.findings import finding
-from bayesppl.families.groups import ByGroup, Labels, align, is_keyed
+from bayesppl.families.groups import ByGroup, Labels, align
 from bayesppl.presentation.content import REPORT_ROWS, Content
 from bayesppl.presentation.numbers import number
 from bayesppl.presentation.tables import MOST_ROWS, Tabular, TextTable

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, cast
 import numpy as np
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, Coords, as_numbers, as_positive, frozen
+from bayesppl.core.inputs import Array, as_numbers, as_positive, frozen
+from bayesppl.core.names import Coords
 from bayesppl.distributions.base import Continuous
 from bayesppl.distributions.beta import Beta
 from bayesppl.distributions.gamma import Gamma

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from bayesppl.analytic.conjugacy.normal import Moments, NormalPrior, NormalUpdate
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Coords, as_counts, as_finite, as_weights, frozen, require
+from bayesppl.core.inputs import as_counts, as_finite, as_weights, frozen, require
+from bayesppl.core.names import Coords
 from bayesppl.distributions.normal import StudentT
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.groups import (

@@ -14,7 +14,8 @@ from bayesppl.analytic.conjugacy.evidence import log_choose, log_dirichlet_multi
 from bayesppl.analytic.quadrature.grid import Curve, Grid, integrate, stretch, tabulate
 from bayesppl.analytic.quadrature.mixtures import MANY, WidenedBetas
 from bayesppl.core.errors import NoExactPath
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import Coords
 from bayesppl.distributions.parts import Draws, Part
 from bayesppl.distributions.tabulated import Bounds, Tabulated
 

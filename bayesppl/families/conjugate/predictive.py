@@ -14,7 +14,7 @@ from bayesppl.core.errors import BayesPPLError, TooLarge
 from bayesppl.core.inputs import Array, as_counts
 from bayesppl.distributions import tails
 from bayesppl.distributions.beta import Beta
-from bayesppl.distributions.stirling import others
+from bayesppl.distributions.log_gamma import others
 
 MOST_TERMS = 2**27  # summed for one tail probability
 BATCH_TERMS = 2**14

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError, TooLarge
 from bayesppl.core.inputs import Array, as_finite
-from bayesppl.distributions.base import Continuous, state_position
+from bayesppl.distributions.base import Continuous
+from bayesppl.distributions.discrete import state_position
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.groups import Labels
 from bayesppl.tables.frames import ordered

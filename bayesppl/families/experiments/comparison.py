@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array, as_share, as_size
-from bayesppl.distributions.base import Discrete
 from bayesppl.distributions.beta import Beta
+from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.parts import Derived, Draws
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.conjugate.beta_binomial import BetaBinomial, under_priors

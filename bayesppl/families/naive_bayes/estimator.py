@@ -82,7 +82,7 @@ class NaiveBayes(ClassifierMixin, Fitting, Model, BaseEstimator):
 
     def __init__(
         self,
-        features: str | Mapping[Hashable, str] | None = None,
+        features: str | Mapping[Any, str] | None = None,
         *,
         estimate: str = "plugin",
         alpha: ArrayLike = 1.0,

@@ -1,7 +1,7 @@
 """`fit` and `partial_fit`: from the estimator's parameters and some rows to its counts."""
 
-from collections.abc import Hashable, Mapping
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ from bayesppl.tables.frames import ordered
 class Fitting(SavedState):
     """The part of an estimator that learns. A parameter that it does not take keeps its default."""
 
-    features: str | Mapping[Hashable, str] | None = None
+    features: str | Mapping[Any, str] | None = None
     alpha: ArrayLike = 1.0
     class_prior: ClassPrior = None
     fit_prior = True

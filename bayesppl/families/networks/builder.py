@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesppl.core.inputs import helper_name, storable
+from bayesppl.core.names import helper_name, storable
 from bayesppl.families.networks.evidence import NetEvidence
 from bayesppl.families.networks.network import Network
 from bayesppl.pymc_graph import pm, pt

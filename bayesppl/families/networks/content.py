@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import cast
 
-from bayesppl.distributions.base import Discrete
+from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.findings import finding
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.presentation.content import MOST_FINDINGS, Content

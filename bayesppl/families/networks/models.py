@@ -304,5 +304,5 @@ class LearnedNet(Structure, Model):
         return content
 
     def __repr__(self) -> str:
-        rows = f"{self.rows:,} rows, {self.rows_with_blanks:,} with blanks"
+        rows = f"{self.rows:,} rows, {self.rows_with_blanks:,} with missing values"
         return f"LearnedNet({len(self._dag.index)} nodes, {rows})"

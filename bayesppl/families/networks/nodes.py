@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeGuard, runtime_checkable
 import numpy as np
 
 from bayesppl.core.errors import BayesPPLError, unknown
-from bayesppl.distributions.base import state_position
+from bayesppl.distributions.discrete import state_position
 
 # Known to have no labelled axes. They are ruled out first, since testing for a protocol is slow.
 PLAIN_TYPES = (list, tuple, dict, np.ndarray, float, int, np.generic)

@@ -7,7 +7,7 @@ from pytensor.graph import Variable
 
 from bayesppl.core.errors import ImpossibleEvidence
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.base import Marginal
+from bayesppl.distributions.discrete import Marginal
 from bayesppl.distributions.parts import Part
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Unreadable, Values

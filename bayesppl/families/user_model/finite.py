@@ -10,7 +10,7 @@ from bayesppl.analytic.elimination.questions import Elimination
 from bayesppl.core.errors import ImpossibleEvidence
 from bayesppl.core.inputs import Array
 from bayesppl.core.memory import MEMORY_LIMIT
-from bayesppl.distributions.base import Discrete
+from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.parts import Draws, Joint, Part
 from bayesppl.factors.graph import Evidence
 from bayesppl.pymc_graph.factors import Latent, read_factors

@@ -13,7 +13,7 @@ from bayesppl.analytic.quadrature.modes import Peak, find_peaks
 from bayesppl.analytic.quadrature.search import check_dies_away, search
 from bayesppl.core.errors import NoExactPath
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.base import Marginal
+from bayesppl.distributions.discrete import Marginal
 from bayesppl.distributions.parts import Draws, Part
 from bayesppl.distributions.tabulated import Bounds, Tabulated
 from bayesppl.families.user_model.component import Component
@@ -47,7 +47,7 @@ class Coordinates:
         """With the log of the Jacobian."""
         values, jacobian = {}, np.zeros(len(points))
         for rv, at in self.places.items():
-            x, slopes = self.bounds[rv].closed(points[:, at])
+            x, slopes = self.bounds[rv].backward(points[:, at])
             values[rv] = x.reshape(-1, *self.reader.shape(rv))
             jacobian += slopes.sum(axis=1)
         return values, jacobian
@@ -56,7 +56,7 @@ class Coordinates:
         """Points at some of a sampler's draws, leaving out any on or beyond a bound."""
         if not all(rv.name in draws for rv in self.variables):
             return np.empty((0, self.size))
-        columns = (self.bounds[rv].opened(draws[rv.name].astype(float)) for rv in self.variables)
+        columns = (self.bounds[rv].forward(draws[rv.name].astype(float)) for rv in self.variables)
         points = np.hstack([t.reshape(len(t), -1) for t in columns])
         points = points[np.isfinite(points).all(axis=1)]
         return points[:: len(points) // MOST_STARTS + 1]
@@ -69,13 +69,13 @@ class Coordinates:
         for seed, (rv, at) in enumerate(self.places.items()):
             if (drawn := prior_draws(rv, count, seed)) is not None:
                 _check_no_atoms(rv, drawn)
-                t = self.bounds[rv].opened(drawn).reshape(count, -1)
+                t = self.bounds[rv].forward(drawn).reshape(count, -1)
                 points[:count, at] = np.where(np.isfinite(t), t, points[:count, at])
         if not len(observed):
             return points
         near_data = points[rng.permutation(len(points))[: count // 4]]
         for rv, at in self.places.items():
-            t = self.bounds[rv].opened(rng.choice(observed, (len(near_data), len(at))))
+            t = self.bounds[rv].forward(rng.choice(observed, (len(near_data), len(at))))
             chosen = np.isfinite(t) & (rng.random(t.shape) < 0.7)
             near_data[:, at] = np.where(chosen, t, near_data[:, at])
         return np.vstack([points, np.unique(near_data, axis=0)])
@@ -151,7 +151,7 @@ class IntegratedPart(Part):
     def _narrow_to_support(self, candidates: Array) -> Array:
         """Where a lone parameter's density ends in a cliff, makes that its bound."""
         ((rv, bounds),) = self.coordinates.bounds.items()
-        t = np.sort(candidates[np.abs(bounds.closed(candidates)[1]) < 30])
+        t = np.sort(candidates[np.abs(bounds.backward(candidates)[1]) < 30])
         heights = self._logp(t[:, None])
         if not len(inside := np.flatnonzero(np.isfinite(heights))):
             return candidates
@@ -164,11 +164,11 @@ class IntegratedPart(Part):
                     last = np.argmin(np.isfinite(self._logp(steps[:, None]))) - 1
                     edge, beyond = steps[last], steps[last + 1]
                 if self._logp(np.array([[edge]]))[0] > heights.max() - 30:
-                    ends[side] = float(bounds.closed(edge)[0])
+                    ends[side] = float(bounds.backward(edge)[0])
         narrowed = self.coordinates.bounds[rv] = Bounds(*ends)
         if narrowed == bounds:
             return candidates
-        moved = narrowed.opened(bounds.closed(candidates)[0])
+        moved = narrowed.forward(bounds.backward(candidates)[0])
         return np.append(moved[np.isfinite(moved)], 0)[:, None]
 
     def _summed_distributions(self) -> Mapping[str, Marginal]:

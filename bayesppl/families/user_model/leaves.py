@@ -98,9 +98,9 @@ def _far_draws(parts: list[Part]) -> dict[str, Array]:
             is_simplex = x.ndim > 1 and np.allclose(x.sum(axis=-1), 1)
             if isinstance(dist, Continuous) and not is_simplex:
                 bounds = Bounds(*dist.support)
-                ends = [bounds.opened(dist.ppf(q)).clip(-1e100, 1e100) for q in (1e-7, 1 - 1e-7)]
+                ends = [bounds.forward(dist.ppf(q)).clip(-1e100, 1e100) for q in (1e-7, 1 - 1e-7)]
                 # Short of where floats would round a value onto its bound.
-                ends = [bounds.closed(t.clip(*bounds.resolved))[0] for t in ends]
+                ends = [bounds.backward(t.clip(*bounds.resolved))[0] for t in ends]
                 x = np.choose(rng.choice(3, x.shape, p=[0.8, 0.1, 0.1]), [x.clip(*ends), *ends])
             draws[name] = x
     return draws

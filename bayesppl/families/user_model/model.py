@@ -11,8 +11,8 @@ from bayesppl.families.user_model.recorded import changed_data, posterior_change
 from bayesppl.families.user_model.reference import ModelReference
 from bayesppl.families.user_model.solve import read, solve
 from bayesppl.pymc_graph.versions import quiet_pytensor
-from bayesppl.verdict.compare import Settings, inconclusive
-from bayesppl.verdict.draws import Run
+from bayesppl.verdict.compare import CheckOptions, inconclusive
+from bayesppl.verdict.draws import SamplerOutput
 from bayesppl.verdict.result import Validation
 
 REMEDY = "so the two cannot be compared. Set the data back with pm.set_data, or sample again."
@@ -35,14 +35,14 @@ class UserModel(Model):
 
     def validate(self, idata: object = None, **options: Any) -> Validation:
         """As for any model, unless the data have changed since the draws were made."""
-        run = None if idata is None else Run.of(idata)
+        run = None if idata is None else SamplerOutput.of(idata)
         with quiet_pytensor():
             reader = read(self._model)
             changed = changed_data(reader, run.data if run else {})
             if run and (cause := posterior_change(reader, run, changed)):
                 alpha, hdi_prob = options.get("alpha", ALPHA), options.get("hdi_prob", 0.95)
-                settings = Settings.of(alpha, hdi_prob, options.get("var_names"))
-                return inconclusive(run, settings, f"{cause}, {REMEDY}")
+                checking = CheckOptions.of(alpha, hdi_prob, options.get("var_names"))
+                return inconclusive(run, checking, f"{cause}, {REMEDY}")
             return self._validate(ModelReference.of(reader, changed, {}), run, **options)
 
     def __repr__(self) -> str:

@@ -12,8 +12,8 @@ from bayesppl.core.text import listing
 from bayesppl.distributions.parts import Draws
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Reader
-from bayesppl.verdict.draws import Run
-from bayesppl.verdict.reference import Unknown
+from bayesppl.verdict.draws import SamplerOutput
+from bayesppl.verdict.reference import ShapeOnly
 
 POINTS = 16
 
@@ -33,7 +33,7 @@ def changed_data(reader: Reader, recorded: Mapping[Hashable, Array]) -> set[Vari
     return changed
 
 
-def posterior_change(reader: Reader, run: Run, changed: set[Variable]) -> str:
+def posterior_change(reader: Reader, run: SamplerOutput, changed: set[Variable]) -> str:
     """How the model's posterior has changed since these draws were made, if it has."""
     model = reader.model
     terms = [*reader.terms, *map(model.rvs_to_values.get, model.observed_RVs)]
@@ -47,9 +47,9 @@ def posterior_change(reader: Reader, run: Run, changed: set[Variable]) -> str:
     return ""
 
 
-def layouts(reader: Reader, variables: Iterable[Variable]) -> dict[str, Unknown]:
+def layouts(reader: Reader, variables: Iterable[Variable]) -> dict[str, ShapeOnly]:
     """The shape and labels in which each variable's draws are wanted."""
-    return {rv.name: Unknown(reader.shape(rv), coords=reader.coords(rv)) for rv in variables}
+    return {rv.name: ShapeOnly(reader.shape(rv), coords=reader.coords(rv)) for rv in variables}
 
 
 def _density_changed(reader: Reader, draws: Draws, recorded_logp: Array) -> bool:

@@ -27,7 +27,7 @@ from bayesppl.families.user_model.recorded import layouts
 from bayesppl.families.user_model.solve import solve
 from bayesppl.pymc_graph.density import Batched, Density
 from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, is_of
-from bayesppl.verdict.reference import EXACT_DRAWS, Reference, Unknown
+from bayesppl.verdict.reference import EXACT_DRAWS, Reference, ShapeOnly
 
 MOST_DERIVED_ELEMENTS = 5000
 ROUNDING = 0.02  # the most by which saved draws may miss a sum that they must have
@@ -76,7 +76,7 @@ class ModelReference(Reference):
                     with suppress(Unreadable):
                         shape = np.shape(reader.value(variable, {}))
                         watched |= layouts(reader, reader.uses([variable]))
-                        watched[variable.name] = Unknown(shape, coords=reader.coords(variable))
+                        watched[variable.name] = ShapeOnly(shape, coords=reader.coords(variable))
         notes = (*self.posterior.notes, *[NOTE] * bool(derived))
         posterior = replace(self.posterior, derived=derived, notes=notes)
         return replace(self, posterior=posterior, skipped=skipped, watched=watched)

@@ -13,7 +13,8 @@ from bayesppl.analytic.quadrature.grid import Nodes
 from bayesppl.analytic.quadrature.mixtures import mixed_distribution
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.base import Continuous, Marginal
+from bayesppl.distributions.base import Continuous
+from bayesppl.distributions.discrete import Marginal
 from bayesppl.distributions.parts import Draws, Product
 from bayesppl.families.user_model.component import Component
 from bayesppl.families.user_model.confirm import confirm, each_point, typical

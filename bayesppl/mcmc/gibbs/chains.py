@@ -10,7 +10,7 @@ from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence
 from bayesppl.core.inputs import Array
 from bayesppl.mcmc.gibbs import kernels
 from bayesppl.mcmc.gibbs.blocks import PARTITIONS, choose_blocks
-from bayesppl.mcmc.gibbs.program import ProgramBuilder, Schedule
+from bayesppl.mcmc.gibbs.program import ProgramBuilder, Sweep
 from bayesppl.pymc_graph.factors import ModelFactors
 
 START_SWEEPS = 4000
@@ -37,7 +37,7 @@ class GibbsSampler:
             first_variables = graph.flat.variables[graph.flat.starts[self.watched]]
             self.watched = self.watched[~np.isin(first_variables, whole)]
 
-    def _schedule(self, is_fixed: bool) -> Schedule:
+    def _schedule(self, is_fixed: bool) -> Sweep:
         """Raises `ImpossibleEvidence` if the tables that never change allow no state."""
         graph, blocking = self.graph, self.blocking
         varying, fixed, turns = ProgramBuilder(graph), ProgramBuilder(graph), [0]
@@ -60,7 +60,7 @@ class GibbsSampler:
         constants = [f.offset for f in graph.factors if not (f.scope or graph.dependent)]
         if np.isinf(tables[totals.tolist() + constants]).any():
             raise ImpossibleEvidence(IMPOSSIBLE)
-        return Schedule(varying.build(), np.array(turns), program, tables, cards)
+        return Sweep(varying.build(), np.array(turns), program, tables, cards)
 
     def warn_if_reducible(self) -> None:
         if not self.blocking.irreducible:

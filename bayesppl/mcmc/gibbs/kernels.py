@@ -11,7 +11,7 @@ from numpy.random import Generator
 from bayesppl.core.inputs import Array
 from bayesppl.core.jit import kernel
 from bayesppl.factors.graph import FlatFactors
-from bayesppl.mcmc.gibbs.program import Program, Schedule
+from bayesppl.mcmc.gibbs.program import Program, Sweep
 
 ZERO, ONE = np.uint64(0), np.uint64(1)  # unsigned, as the programs are
 
@@ -102,7 +102,7 @@ def sweep(
 
 @kernel
 def run(
-    plan: Schedule, work: Array, state: Array, rng: Generator, first: int, last: int, draws: Array
+    plan: Sweep, work: Array, state: Array, rng: Generator, first: int, last: int, draws: Array
 ) -> None:
     """Sweeps `first` to `last`, of which the negative ones are not kept in `draws`."""
     varying, turns, fixed, fixed_tables, cards = plan

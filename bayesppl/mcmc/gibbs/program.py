@@ -37,7 +37,7 @@ class Program(NamedTuple):
     size: int  # of the work array, which holds the graph's logs and then the steps' tables
 
 
-class Schedule(NamedTuple):
+class Sweep(NamedTuple):
     """What a sweep does: one partition in turn, the remaining varying blocks, then the fixed."""
 
     varying: Program  # the blocks whose tables are computed at every sweep

@@ -67,7 +67,7 @@ class BlockedGibbs(BlockedStep):
     >>> with pm.Model() as model:
     ...     a = pm.Categorical("a", [0.5, 0.5])
     ...     b = pm.Categorical("b", [0.5, 0.5])
-    ...     _ = pm.Bernoulli("differ", pm.math.neq(a, b), observed=1)
+    ...     _ = pm.Bernoulli("differ", abs(a - b), observed=1)
     ...     step = bp.BlockedGibbs(rng=1)
     >>> point = step.start()
     >>> points = [step.step(point)[0] for _ in range(100)]

@@ -9,7 +9,8 @@ import numpy as np
 
 from bayesppl.analytic.conjugacy.dirichlet import DirichletUpdate
 from bayesppl.core.errors import BayesPPLError, TooLarge
-from bayesppl.core.inputs import Array, Coords, as_size, as_weights
+from bayesppl.core.inputs import Array, as_size, as_weights
+from bayesppl.core.names import Coords
 from bayesppl.distributions.parts import Draws, Part
 from bayesppl.families.naive_bayes.features import Columns, Features, Matrix
 from bayesppl.families.naive_bayes.labels import Targets

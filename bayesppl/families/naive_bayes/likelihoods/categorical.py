@@ -8,9 +8,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, storable
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import storable
 from bayesppl.core.text import listing
-from bayesppl.distributions.base import spellings_of, state_position
+from bayesppl.distributions.discrete import spellings_of, state_position
 from bayesppl.distributions.parts import Draws
 from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.features import Columns, Features

@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from bayesppl.core.inputs import Array
+from bayesppl.distributions.log_gamma import log_rising
 from bayesppl.distributions.parts import Draws
-from bayesppl.distributions.stirling import log_rising
 from bayesppl.families.naive_bayes import kernels
 from bayesppl.families.naive_bayes.features import Features, Matrix
 from bayesppl.families.naive_bayes.labels import Targets

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesppl.analytic.conjugacy.gamma import GammaUpdate
 from bayesppl.core.inputs import Array
+from bayesppl.distributions.log_gamma import log_rising
 from bayesppl.distributions.parts import Draws, Part
-from bayesppl.distributions.stirling import log_rising
 from bayesppl.families.naive_bayes.features import Matrix
 from bayesppl.families.naive_bayes.likelihoods.base import (
     log_of_draws,

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 from scipy.sparse import csr_array
 
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Coords, storable
+from bayesppl.core.names import Coords, storable
 from bayesppl.families.naive_bayes.features import Columns, Features, Matrix
 from bayesppl.families.naive_bayes.labels import Targets
 from bayesppl.families.naive_bayes.likelihoods.base import Scope, saved_array, unpack_labels

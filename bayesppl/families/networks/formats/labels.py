@@ -7,17 +7,14 @@ since every reader of these formats accepts that.
 import json
 import re
 from collections.abc import Callable, Hashable, Sequence
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.families.networks.network import Network
 from bayesppl.families.networks.nodes import Node
+from bayesppl.storage.codecs import Json, decode, encode
 
 PROPERTY = "bayesppl_labels"
 Saved = dict[str, list[Any]]  # by a node's stand-in: its true name, then its true states
@@ -40,7 +37,7 @@ def stand_ins(
         if (plain.name, plain.states) != (node.name, node.states):
             try:
                 saved = "x" + json.dumps([node.name, *node.states], default=_tagged).encode().hex()
-            except TypeError as error:
+            except (TypeError, BayesPPLError) as error:
                 raise node.fault(f"its states cannot be saved: {error}") from None
         renamed.append((plain, saved))
     return renamed
@@ -67,52 +64,14 @@ def saved_labels(text: str) -> list[Any] | None:
     if not (found := _SAVED.search(text)):
         return None
     try:
-        return list(_hashable(json.loads(bytes.fromhex(found[1]), object_hook=_untagged)))
+        return list(_hashable(decode(json.loads(bytes.fromhex(found[1])), {})))
     except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
         raise BayesPPLError(f"the property {PROPERTY} is damaged.") from None
 
 
-def _tagged(label: object) -> object:
-    """A label of a type that JSON lacks, as `{type: its parts}`."""
-    import pandas as pd
-
-    match label:
-        case np.number() | np.bool_():
-            return label.item()
-        case pd.Interval():
-            return {"interval": [label.left, label.right, label.closed]}
-        case pd.Period():
-            return {"period": [label.ordinal, label.freqstr]}
-        case datetime():
-            zone = getattr(label.tzinfo, "key", None) or getattr(label.tzinfo, "zone", None)
-            return {"timestamp": [label.isoformat(), zone]}
-        case timedelta():
-            return {"timedelta": [pd.Timedelta(label).value]}
-        case date() | time():
-            return {"date" if isinstance(label, date) else "time": [label.isoformat()]}
-        case Decimal() | Fraction():
-            return {"decimal" if isinstance(label, Decimal) else "fraction": [str(label)]}
-        case bytes():
-            return {"bytes": [label.hex()]}
-    raise TypeError(f"give the state {label!r} a label that is text, a number, a date or a bin")
-
-
-def _untagged(tagged: dict[str, Any]) -> object:
-    import pandas as pd
-
-    ((kind, parts),) = tagged.items()
-    makers: dict[str, Callable[..., object]] = {
-        "interval": pd.Interval,
-        "period": lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
-        "timestamp": lambda text, zone: pd.Timestamp(text, tz=zone and ZoneInfo(zone)),
-        "timedelta": pd.Timedelta,
-        "date": date.fromisoformat,
-        "time": time.fromisoformat,
-        "decimal": Decimal,
-        "fraction": Fraction,
-        "bytes": bytes.fromhex,
-    }
-    return makers[kind](*parts)
+def _tagged(label: object) -> Json:
+    """A label of a type that JSON lacks, as a saved model holds it."""
+    return label.item() if isinstance(label, np.number | np.bool_) else encode(label, [])
 
 
 def _hashable(value: Any) -> Any:

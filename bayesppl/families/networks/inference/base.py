@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesppl.core.inputs import Array
 from bayesppl.core.memory import check_memory
-from bayesppl.distributions.base import Discrete
+from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.parts import Draws, Joint, Part
 from bayesppl.families.networks.dag import Dag
 from bayesppl.families.networks.evidence import NetEvidence

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesppl.core.inputs import helper_name, storable
+from bayesppl.core.names import helper_name, storable
 from bayesppl.families.networks.learning.posterior import TablePosterior
 from bayesppl.pymc_graph import pm, pt
 from bayesppl.pymc_graph.building import add_multinomial, new_model

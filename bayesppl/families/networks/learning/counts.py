@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesppl.core.errors import BayesPPLError, unknown
-from bayesppl.core.inputs import Array, Coords, as_counts
+from bayesppl.core.inputs import Array, as_counts
+from bayesppl.core.names import Coords
 from bayesppl.families.networks.dag import Dag
 from bayesppl.families.networks.frames import encode, position_dtype
 from bayesppl.tables.dask_partitions import fold, is_dask

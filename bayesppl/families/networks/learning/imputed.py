@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesppl.core.inputs import Array, helper_name, storable
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import helper_name, storable
 from bayesppl.distributions.parts import Draws
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.networks.dag import Dag
-from bayesppl.verdict.reference import Reference, Unknown
+from bayesppl.verdict.reference import Reference, ShapeOnly
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class ImputedReference(Reference):
         for node, missing in zip(dag.domains, (incomplete < 0).sum(axis=0).tolist(), strict=True):
             if missing and len(node.states) > 1:
                 name = helper_name(f"{storable(node.name)}_blank", taken)
-                watched[name], cards[name] = Unknown((missing,)), len(node.states)
+                watched[name], cards[name] = ShapeOnly((missing,)), len(node.states)
         skipped = dict.fromkeys(watched, "filled-in values are judged by the tables that they give")
         return cls(posterior, skipped, watched, cards=cards)
 

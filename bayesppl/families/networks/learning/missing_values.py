@@ -9,12 +9,13 @@ from scipy import special
 from bayesppl.analytic.conjugacy.dirichlet import draw_dirichlet
 from bayesppl.analytic.conjugacy.evidence import log_dirichlet_categorical
 from bayesppl.core.errors import NoExactPath
-from bayesppl.core.inputs import Array, Coords
+from bayesppl.core.inputs import Array
+from bayesppl.core.names import Coords
 from bayesppl.distributions.base import Continuous
 from bayesppl.distributions.beta import Beta
+from bayesppl.distributions.log_gamma import others
 from bayesppl.distributions.mixture import BetaMixture
 from bayesppl.distributions.parts import Draws, Part
-from bayesppl.distributions.stirling import others
 from bayesppl.families.networks.dag import Dag
 from bayesppl.families.networks.learning.counts import CountedTable
 

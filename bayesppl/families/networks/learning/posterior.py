@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from bayesppl.analytic.conjugacy.dirichlet import DirichletUpdate
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.inputs import Array, as_positive, helper_name, storable
+from bayesppl.core.inputs import Array, as_positive
+from bayesppl.core.names import helper_name, storable
 from bayesppl.core.text import listing
 from bayesppl.distributions.parts import Part
 from bayesppl.distributions.posterior import Posterior

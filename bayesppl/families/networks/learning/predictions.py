@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesppl.core.errors import BayesPPLError, NoExactPath
-from bayesppl.core.inputs import Array, storable
+from bayesppl.core.inputs import Array
 from bayesppl.core.memory import MEMORY_LIMIT, check_memory
+from bayesppl.core.names import storable
 from bayesppl.distributions.empirical import Empirical
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.networks.conditionals import ConditionalTable
