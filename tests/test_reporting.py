@@ -59,6 +59,28 @@ def test_a_finished_check_adds_its_verdict(tmp_path):
         assert "MCMC agrees" in bp.report(subject, tmp_path / "r.md", **options).read_text()
 
 
+@pytest.mark.parametrize(
+    ("checked", "other"),
+    [
+        (bp.BetaBinomial(8, 10), bp.BetaBinomial(7, 10)),
+        (bp.BetaBinomial(8, 10), bp.BetaBinomial(8, 10, prior=(2, 2)).exact()),
+        (bp.BetaBinomial(8, 10), bp.BetaBinomial([8, 8], 10)),
+        (bp.BetaBinomial(8, 10), bp.GammaPoisson(8)),
+        (bp.BetaBinomial(1, 10**12), bp.BetaBinomial(2, 10**12)),
+        (bp.examples.storm(), bp.examples.storm().given(thunder="yes")),
+    ],
+)
+def test_a_check_vouches_only_for_what_it_checked(checked, other, tmp_path):
+    check = checked.validate(exact_chains(checked, np.random.default_rng(0)))
+    with pytest.raises(bp.BayesPPLError, match="did not check this posterior"):
+        bp.report(other, tmp_path / "r.md", validate=check)
+    with pytest.raises(bp.BayesPPLError, match="MCMC does not check a GridPosterior"):
+        bp.report(SUBJECTS["grid"](), tmp_path / "r.md", validate=check)
+    assert not list(tmp_path.iterdir())
+    for same in (checked.exact(), checked.to_pymc()):
+        assert "MCMC agrees" in bp.report(same, tmp_path / "r.md", validate=check).read_text()
+
+
 def test_a_report_on_a_pymc_model(tmp_path):
     text = bp.report(bp.examples.coin().to_pymc(), tmp_path / "r.md").read_text()
     assert "0.560 (95% HDI" in text  # 28 / (28 + 22)
