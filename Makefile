@@ -5,12 +5,15 @@ SMOKE = tests/test_cli.py tests/test_reporting.py tests/test_contract.py \
 	tests/tables/test_files.py tests/tables/test_counting.py \
 	-k "not mcmc_agrees and (coin or not reading_the_pymc_model)"
 
-.PHONY: demo test test-lowest lint notebooks
+.PHONY: demo test test-all test-lowest lint notebooks
 
 demo: $(VENV)/.run
 	$(BIN)/bayesppl demo
 
 test: $(VENV)/.test
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-all: $(VENV)/.test
 	$(BIN)/pytest -q -n 2
 
 # Each command, each family and each kind of table, on the oldest dependencies that we allow.
