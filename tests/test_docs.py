@@ -13,10 +13,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_and_links(page, tmp_path, monkeypatch):
+def check_page(page):
     """Python examples run as doctests; then each `$ bayesppl` line runs, on the files they made."""
-    monkeypatch.chdir(tmp_path)
     text = page.read_text()
     examples = doctest.DocTestParser().get_doctest(text.replace("```", ""), {}, page.name, None, 0)
     assert doctest.DocTestRunner(optionflags=FLAGS).run(examples).failed == 0
@@ -25,6 +23,21 @@ def test_examples_and_links(page, tmp_path, monkeypatch):
         assert result.exit_code == 0, (command, result.exception)
     for link in re.findall(r"\]\(([\w./-]+)[#)]", text):
         assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    check_page(page)
+
+
+def test_the_worked_example_of_adding_a_family(tmp_path, monkeypatch):
+    page, module = ROOT / "CONTRIBUTING.md", {"__name__": "waiting"}
+    exec(re.search(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[1], module)
+    monkeypatch.setattr(bp, "WaitingTimes", module["WaitingTimes"], raising=False)
+    monkeypatch.setattr(bp, "__dir__", lambda: [*bp.__all__, "WaitingTimes"])
+    monkeypatch.chdir(tmp_path)
+    check_page(page)
 
 
 def test_the_reference_lists_every_public_name():
