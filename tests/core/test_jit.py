@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 CALLEE = """
 import numpy as np
 from bayesppl.core.jit import kernel
