@@ -18,7 +18,8 @@ def kernel(
     """Compile on first use, release the GIL, and keep the machine code on disk if possible.
 
     A kernel that `allocates` nothing and returns no array need not count references to its arrays,
-    which in a small helper costs more than the work.
+    which in a small helper costs more than the work. `forceinline` likewise spares the copying of
+    named tuples in a call.
     """
     options |= {"_nrt": allocates}
 

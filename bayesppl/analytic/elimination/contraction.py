@@ -74,7 +74,7 @@ def contract(clique: Clique, counts: Counts, tables: Array, work: Array, mode: i
             places[k] += strides[k, axis]
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, forceinline=True)
 def _map_chunk(clique: Clique, counts: Counts, outer: int, chunk: int, mode: int) -> None:
     """Fills in `kinds`, `cells` and `maps`, which are the same for every chunk."""
     shape, strides, maps, axes = clique.shape, clique.strides, clique.maps, counts.axes
@@ -114,7 +114,7 @@ def _offsets(shape: Array, strides: Array, first: int, axes: int, out: Array, st
     return count
 
 
-@kernel(allocates=False, fastmath={"reassoc", "contract"})
+@kernel(allocates=False, forceinline=True, fastmath={"reassoc", "contract"})
 def _multiply(clique: Clique, counts: Counts, chunk: int, tables: Array, work: Array) -> bool:
     """Makes one chunk of the product, unless it is sure to be zero."""
     product, maps, scale = clique.product, clique.maps, 1.0
@@ -137,7 +137,7 @@ def _multiply(clique: Clique, counts: Counts, chunk: int, tables: Array, work: A
     return True
 
 
-@kernel(allocates=False, fastmath={"reassoc", "contract"})
+@kernel(allocates=False, forceinline=True, fastmath={"reassoc", "contract"})
 def _add(clique: Clique, counts: Counts, chunk: int, work: Array) -> None:
     """Sums one chunk of the product into each output."""
     product, maps = clique.product, clique.maps

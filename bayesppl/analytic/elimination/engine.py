@@ -103,9 +103,7 @@ class Engine:
         """`names` are those of the variables; by default, their numbers."""
         self.source, self.size, flat = source, len(source.cards), source.flat
         self.names, self.count = names or range(self.size), len(flat.offsets)
-        alone = np.arange(
-            self.size, dtype=np.int64
-        )  # a scope for each variable, after the factors'
+        alone = np.arange(self.size, dtype=np.int64)  # scopes that follow those of the factors
         self.graph = Hypergraph(
             np.array(source.cards, np.int64),
             np.concatenate([flat.starts, alone + (flat.starts[-1] + 1)]),
@@ -206,10 +204,8 @@ class Engine:
         """The scopes' numbers, in a hypergraph that has them."""
         count = self.count
         if isinstance(asked, Every):
-            every = (
-                np.arange(count) if asked is Every.FACTOR else np.arange(count, count + self.size)
-            )
-            return self.graph, every
+            ends = (0, count) if asked is Every.FACTOR else (count, count + self.size)
+            return self.graph, np.arange(*ends)
         if all(len(scope) == 1 for scope in asked):
             return self.graph, np.array([count + variable for (variable,) in asked], dtype=np.int64)
         (cards, starts, members), (_, ends, more) = self.graph, Hypergraph.of((), asked)

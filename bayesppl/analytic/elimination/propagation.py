@@ -100,7 +100,7 @@ def _settled(problem: Problem, depths: Array, axis_of: Array) -> float:
     return log
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, forceinline=True)
 def _depth(schedule: Schedule, step: int, depths: Array, message_depths: Array) -> float:
     """A bound on |log| of any positive entry of a step's product."""
     total, count = 0.0, len(schedule.scopes)
@@ -112,16 +112,13 @@ def _depth(schedule: Schedule, step: int, depths: Array, message_depths: Array) 
     return total
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, forceinline=True)
 def _lay_operands(
     problem: Problem, step: int, upward: bool, clique: Clique, axis_of: Array
 ) -> Counts:
     """Describes a step's inputs and outputs in `clique`."""
-    schedule, places, count = (
-        problem.schedule,
-        problem.schedule.places,
-        len(problem.schedule.scopes),
-    )
+    schedule = problem.schedule
+    places, count = schedule.places, len(schedule.scopes)
     axes, down = schedule.starts[step + 1] - schedule.starts[step], places[-1] - places[count]
     for axis in range(axes):
         v = schedule.cliques[schedule.starts[step] + axis]
@@ -201,7 +198,7 @@ def _rescale(message: Array, mode: int) -> tuple[float, float]:
     return np.log(top), np.log(top / least)
 
 
-@kernel(allocates=False, fastmath={"reassoc"})
+@kernel(allocates=False, forceinline=True, fastmath={"reassoc"})
 def _finish_outputs(schedule: Schedule, step: int, work: Array, mode: int) -> None:
     """Makes plain probabilities of a belief's margins, and divides each child's by its message."""
     places, count = schedule.places, len(schedule.scopes)

@@ -31,6 +31,10 @@ class NetEngine(Engine):
     def __reduce__(self) -> tuple[Callable[..., object], tuple[object, ...]]:
         return engine_for, (self.network,)
 
+    def conditional(self, variable: int) -> tuple[tuple[int, ...], Array]:
+        """The network has them at hand, which spares a small net a tenth of its first answer."""
+        return self.network.dag.parents[variable], self.network.conditionals[variable].table
+
     def infer(self, evidence: NetEvidence, limit: float) -> "NetElimination":
         """The posterior under this evidence. Each answer may take `limit` bytes."""
         return NetElimination(self, evidence, limit)
