@@ -1,20 +1,18 @@
 """Reports on any model or result."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from bayesppl.core.errors import BayesPPLError
-from bayesppl.core.files import FilePath
+from bayesppl.core.files import FilePath, cause
 from bayesppl.core.inputs import as_share
-from bayesppl.distributions.base import Continuous
-from bayesppl.distributions.discrete import Discrete, Marginal
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.model import Model
 from bayesppl.families.user_model.verbs import as_model, is_pymc_model
 from bayesppl.presentation.content import Reportable
 from bayesppl.presentation.pages import template_for, write_page
+from bayesppl.verdict.reference import Reference
 from bayesppl.verdict.result import Validation
 
 if TYPE_CHECKING:
@@ -42,8 +40,8 @@ def report(
     path : str or path
         The file to write. Its ending, .html or .md, chooses the format.
     validate : bool or Validation, default False
-        True checks a model by MCMC, with seed 0, and adds the verdict. A `Validation` adds its
-        own, and must be of this very posterior.
+        True checks a model by MCMC, with seed 0, and adds the verdict. A `Validation`'s draws
+        are judged again against the subject, and must get the same verdict.
     title : str, optional
         In place of the subject's own heading.
     prob : float, default 0.95
@@ -75,38 +73,32 @@ def report(
     content.title = title or content.title
     if validate is True:
         validate = as_model(subject).validate(random_seed=0, hdi_prob=prob)
-    if not isinstance(validate, Validation):
-        return write_page(content, None, path)
-    _require_checked(subject, validate.posterior)
-    return write_page(content, validate, path)
+    elif isinstance(validate, Validation) and subject is not validate.posterior:
+        validate = _judged_again(validate, subject)
+    return write_page(content, validate if isinstance(validate, Validation) else None, path)
 
 
-def _require_checked(subject: object, checked: Posterior) -> None:
-    """A verdict on another model, or on other data, would vouch for numbers that it never saw."""
-    if subject is checked or not checked.parts:  # without parts, nothing was vouched for
-        return
-    advice = "Validate the subject itself, or give the Validation a report of its own."
-    if not isinstance(subject, Model | Posterior):
-        raise BayesPPLError(f"MCMC does not check a {type(subject).__name__}. {advice}")
-    shown = subject.exact() if isinstance(subject, Model) else subject
-    theirs = dict(checked.items())
-    for name, dist in shown.items():
-        follows = name in shown.fixed or name in shown.derived
-        if not follows and not (name in theirs and _alike(dist, theirs[name])):
-            raise BayesPPLError(
-                f"The Validation did not check this posterior of {name}: it is of another model, "
-                f"prior or data. {advice}"
-            )
+def _judged_again(check: Validation, subject: object) -> Validation:
+    """The same draws against the subject, so that a page never vouches for what was not checked."""
+    from bayesppl.verdict.compare import NOT_ASKED, CheckOptions, compare
+    from bayesppl.verdict.draws import SamplerOutput
 
-
-def _alike(one: Marginal, other: Marginal) -> bool:
-    """Equal, up to rounding and the error of quadrature."""
-    tolerance = 1e-6 + 10 * (one.error + other.error)
-    if isinstance(one, Discrete) and isinstance(other, Discrete):
-        ours, theirs, scale = one.probs, other.probs, one.probs
-    elif isinstance(one, Continuous) and isinstance(other, Continuous):
-        ours, theirs = np.array(one.eti(0.5)), np.array(other.eti(0.5))
-        scale = ours[1] - ours[0]
-    else:
-        return False
-    return ours.shape == theirs.shape and np.isclose(ours, theirs, 0, tolerance * scale).all()
+    names = list(check.draws) if NOT_ASKED in check.unchecked.values() else None
+    options, run = CheckOptions(check.alpha, check.hdi_prob, names), SamplerOutput.of(check.idata)
+    try:
+        if isinstance(subject, Model):
+            again = subject.validate(check.idata, **options._asdict())
+        elif isinstance(subject, Posterior):
+            # A net's posterior lists its findings too, of which a sampler has no draws.
+            fixed = {n for n, p in subject.marginals().items() if p.max() == 1 and not run.holds(n)}
+            again = compare(Reference(replace(subject, fixed=subject.fixed | fixed)), run, options)
+        else:
+            raise BayesPPLError(f"MCMC does not check a {type(subject).__name__}")
+        if again.verdict != check.verdict:
+            raise BayesPPLError(f"it says {check.verdict!r}, but here it is {again.verdict!r}")
+    except BayesPPLError as error:
+        raise BayesPPLError(
+            f"The Validation does not fit this subject: {cause(error)}. Validate the subject "
+            "itself, or give the Validation a report of its own."
+        ) from None
+    return again

@@ -62,6 +62,8 @@ UPDATES = {
     "multinomial": lambda model: model.partial_fit([[1, 2, 3]], model.classes_[:1]),
     "mixed": lambda model: model.partial_fit(MIXED[::-1], Y),
 }
+# The keys of a state that list observations, and so are valid at any length.
+OBSERVATIONS = {}
 
 
 def pooled_evidence(successes, trials):

@@ -2,6 +2,7 @@ import html.parser
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import bayesppl as bp
 from benchmarks.chains import exact_chains
@@ -59,6 +60,20 @@ def test_a_finished_check_adds_its_verdict(tmp_path):
         assert "MCMC agrees" in bp.report(subject, tmp_path / "r.md", **options).read_text()
 
 
+def copying(p):
+    coin = bp.Node("a", [0, 1], table=[0.5, 0.5])
+    return bp.BayesNet([coin, bp.Node("b", [0, 1], ["a"], [[p, 1 - p], [1 - p, p]])])
+
+
+def labelled_chains(model):
+    draws, posterior = exact_chains(model, np.random.default_rng(0)), model.exact()
+    return {
+        name: xr.DataArray(x, {d: list(v) for d, v in coords.items()}, ("chain", "draw", *coords))
+        for name, x in draws.items()
+        for coords in [posterior[name].coords]
+    }
+
+
 @pytest.mark.parametrize(
     ("checked", "other"),
     [
@@ -68,17 +83,28 @@ def test_a_finished_check_adds_its_verdict(tmp_path):
         (bp.BetaBinomial(8, 10), bp.GammaPoisson(8)),
         (bp.BetaBinomial(1, 10**12), bp.BetaBinomial(2, 10**12)),
         (bp.examples.storm(), bp.examples.storm().given(thunder="yes")),
+        (bp.examples.storm().given(thunder="yes"), bp.examples.storm().given(thunder="no").exact()),
+        (bp.BetaBinomial({"a": 1, "b": 8}, 9), bp.BetaBinomial({"b": 1, "a": 8}, 9)),
+        (copying(0.9), copying(0.1)),  # the same marginals
     ],
 )
 def test_a_check_vouches_only_for_what_it_checked(checked, other, tmp_path):
-    check = checked.validate(exact_chains(checked, np.random.default_rng(0)))
-    with pytest.raises(bp.BayesPPLError, match="did not check this posterior"):
+    check = checked.validate(labelled_chains(checked))
+    with pytest.raises(bp.BayesPPLError, match="does not fit this subject"):
         bp.report(other, tmp_path / "r.md", validate=check)
     with pytest.raises(bp.BayesPPLError, match="MCMC does not check a GridPosterior"):
         bp.report(SUBJECTS["grid"](), tmp_path / "r.md", validate=check)
     assert not list(tmp_path.iterdir())
     for same in (checked.exact(), checked.to_pymc()):
         assert "MCMC agrees" in bp.report(same, tmp_path / "r.md", validate=check).read_text()
+
+
+def test_the_verdict_on_a_page_is_of_the_lifts_on_that_page(tmp_path):
+    rows = {"arm": ["x", "y"], "k": [3, 7], "n": [20, 22]}
+    one, other = (bp.compare_rates(rows, "arm", successes="k", trials="n", control=c) for c in "xy")
+    check = one.validate(labelled_chains(one))
+    text = bp.report(other, tmp_path / "r.md", validate=check).read_text()
+    assert "lift\\[x" in text and "lift\\[y" not in text
 
 
 def test_a_report_on_a_pymc_model(tmp_path):

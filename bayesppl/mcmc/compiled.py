@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import nutpie
@@ -64,7 +64,8 @@ class CompiledModel:
             raise Uncompilable(f"nutpie cannot compile this model ({gist(error)}).") from error
         if not code.n_dim:
             raise BayesPPLError(ALL_EMPTY)
-        data = {x.name: frozen(x.get_value(), None) for x in model.data_vars}
+        settable = (x for x in model.data_vars if isinstance(x, SharedVariable))  # not if frozen
+        data = {x.name: frozen(x.get_value(), None) for x in settable}
         dtypes = {x.name: x.dtype for x in (*model.free_RVs, *model.deterministics)}
         # nutpie takes few kinds of label, and a compilation outlives them.
         return cls(data, dtypes, replace(code, dims={}, _coords={}), starts)
@@ -99,7 +100,7 @@ class CompiledModel:
         # nutpie stores everything as floats.
         integers = [name for name, dtype in self._dtypes.items() if np.dtype(dtype).kind in "iu"]
         draws |= {name: draws[name].astype(np.int64) for name in integers}
-        return Trace(draws, nuts_stats(group(trace, "sample_stats") or xr.Dataset()))
+        return Trace(draws, nuts_stats(cast(xr.Dataset, group(trace, "sample_stats"))))
 
 
 class _StartingPoints:

@@ -103,7 +103,8 @@ def load(path: FilePath) -> Any:
     Raises
     ------
     BayesPPLError
-        If the file is damaged, of another kind, in a newer format, or over 4 GiB unpacked.
+        If the file is damaged, of another kind, in a newer format, or past a limit: 4 GiB
+        unpacked, 128 MiB of labels and settings, or values nested 64 deep.
 
     Examples
     --------

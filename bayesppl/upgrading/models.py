@@ -1,6 +1,6 @@
 """The attributes of release 0.1.0's models, as states in format 1.
 
-Both sides are fixed for good, so nothing here follows the classes when they change. Each function
+Both sides are fixed for good, so these need not change when the classes do. Each function
 removes from `old` the attributes that it reads.
 """
 
@@ -109,7 +109,7 @@ def _estimator(cls: type, old: State) -> State:
     if fitted and np.asarray(old["classes_"]).tolist() == fitted["classes"]:
         del old["classes_"]
     if "features" in old:  # NaiveBayes.__init__ ran, and that sets one more parameter
-        old.setdefault("tokenizer", None)
+        old.setdefault("tokenizer", fitted and fitted["settings"]["tokenizer"])
     optional = [
         x.name for x in inspect.signature(cls).parameters.values() if x.default is not x.empty
     ]
@@ -121,13 +121,15 @@ def fitted_state(fitted: Any) -> State:
     layout = fitted.layout
     columns = list(layout.columns) if layout.named else len(layout.columns)
     settings = {name: x for name, x in vars(layout.settings).items() if name != "ordinal"}
+    # New text must be split as the vocabulary was.
+    tokenizer = "sklearn" if any(kind == "text" for kind, _ in layout.groups) else None
     return {
         "columns": columns,
         "classes": layout.classes.tolist(),
         "class_dtype": layout.classes.dtype.str,
         "class_counts": fitted.class_counts,
         "class_prior": layout.fixed_shares,
-        "settings": settings | {"tokenizer": None},
+        "settings": settings | {"tokenizer": tokenizer},
         "likelihoods": [
             {"kind": kind, "columns": list(names) if fitted.blocks[1:] else columns}
             | _counts(kind, block)

@@ -6,7 +6,8 @@ import pickle
 import pkgutil
 import weakref
 from collections.abc import MutableMapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from io import BufferedReader
 from typing import Any, BinaryIO, ClassVar
 
 from joblib.numpy_pickle import NumpyUnpickler
@@ -20,16 +21,16 @@ from bayesppl.tables.group_labels import labels_as_given
 from bayesppl.upgrading import models, results
 
 
-def upgrade_pickle(path: FilePath) -> Any:
+def upgrade_pickle(path: FilePath | BufferedReader) -> Any:
     """Open a pickle or joblib file written with release 0.1.0. The file is left as it is.
 
     Like any unpickling, this runs code from the file. Use it only on files that you trust.
 
     Parameters
     ----------
-    path : str or path
+    path : str, path or binary file
         It may be compressed, and may hold models, estimators and results within anything else,
-        such as a dict or a Pipeline.
+        such as a dict or a Pipeline. From an open file, each call reads the next pickle.
 
     Returns
     -------
@@ -50,16 +51,26 @@ def upgrade_pickle(path: FilePath) -> Any:
     """
     stand_ins = weakref.WeakValueDictionary[int, type[StandIn]]()
     with refusing(f"Cannot upgrade {path}", "it does not unpickle"):
-        with open(os.path.expanduser(path), "rb") as file, labels_as_given():
+        with _opened(path) as file, labels_as_given():
             if file.peek(2).startswith(b"PK"):
                 raise BayesPPLError("it is a ZIP file. What save wrote opens with load")
             with unpacked(file, file.name, None) as (stream, _):
                 upgraded = Unpickler(stream, stand_ins).load()
+                if file is not path and stream.read(1):
+                    raise BayesPPLError(
+                        "more follows its first pickle. Pass it open, once for each"
+                    )
         # The models have dropped their caches by now, so a stand-in that lives is in the answer.
         gc.collect()
         if left := next(iter(stand_ins.values()), None):
             raise BayesPPLError(f"it holds a {left.__module__}.{left.__name__}, {left.fault}")
     return upgraded
+
+
+def _opened(path: FilePath | BufferedReader) -> AbstractContextManager[BufferedReader]:
+    if isinstance(path, BufferedReader):
+        return nullcontext(path)
+    return open(os.path.expanduser(path), "rb")
 
 
 class StandIn:

@@ -24,6 +24,7 @@ from bayesppl.verdict.result import OUTCOMES, Validation
 
 COLUMNS = ["quantity", "statistic", "exact", "sampled", "mc_error", "ess", "r_hat", "p_value"]
 COLUMNS += ["detectable", "outcome"]
+NOT_ASKED = "not in var_names"
 
 
 class CheckOptions(NamedTuple):
@@ -157,7 +158,7 @@ def _select(
     if strays := [name for name in options.var_names or () if name not in names]:
         raise unknown("variable", strays[0], names, "in var_names")
     dists = {name: dist for name, dist in everything.items() if options.wants(name)}
-    table.unchecked.update({name: "not in var_names" for name in everything if name not in dists})
+    table.unchecked.update({name: NOT_ASKED for name in everything if name not in dists})
     table.unchecked.update({**posterior.unsolved, **reference.skipped})
     known = {form for name in posterior for form in (name, storable(name))}
     for name in run.names:

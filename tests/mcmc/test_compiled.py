@@ -7,6 +7,7 @@ import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from pymc.model.transform.optimization import freeze_dims_and_data
 
 import bayesppl as bp
 from bayesppl.mcmc.compiled import CompiledModel
@@ -95,3 +96,11 @@ def test_our_models_of_one_structure_share_a_compilation(no_compiling):
     no_compiling()
     theta = bp.BetaBinomial(700, 1000).sample(**QUIET)["posterior"]["theta"]
     assert float(theta.mean()) == pytest.approx(701 / 1002, abs=0.002)  # sd 0.0145, ESS over 1,000
+
+
+@pytest.mark.slow
+def test_data_that_were_frozen():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu") * pm.Data("x", [1.0, 2.0]), observed=[1.0, 2.0])
+    idata = bp.sample(freeze_dims_and_data(model), **QUIET)
+    assert float(idata["posterior"]["mu"].mean()) == pytest.approx(5 / 6, abs=0.05)

@@ -15,7 +15,7 @@ import pytest
 import bayesppl as bp
 from bayesppl.storage import archive, restore
 from tests.storage.support import answers, same
-from tests.test_contract import MODELS
+from tests.test_contract import MODELS, OBSERVATIONS
 
 COIN = bp.BetaBinomial(8, 10)
 
@@ -94,7 +94,10 @@ def test_damage_to_any_key_of_a_state_is_refused_or_harmless(name):
         loaded = None
         with suppress(bp.BayesPPLError):
             loaded = restore(type(model).__name__, 1, state)
-        if loaded is not None and not same(answers(loaded), expected):
+        is_more_data = how.endswith("longer") and how.partition(":")[0] in OBSERVATIONS.get(
+            name, ()
+        )
+        if loaded is not None and not is_more_data and not same(answers(loaded), expected):
             wrong.append(how)
     assert wrong == []
 

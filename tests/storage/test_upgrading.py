@@ -11,11 +11,15 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy import integrate, stats
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 import bayesppl as bp
 from bayesppl.upgrading import results as upgrading
 from tests.storage.test_released_files import FORMAT_1, STORED, pooled_means
 from tests.stored import subclasses
+from tests.stored.labels import SCRIPTS
 
 RAIN, NO_RAIN = 0.2 * 0.95 * (0.9 * 0.8 + 0.1 * 0.2), 0.8 * 0.7 * (0.3 * 0.8 + 0.7 * 0.2)
 # A variable of each posterior, and its mean or its probabilities.
@@ -187,3 +191,25 @@ def test_a_file_that_is_upgraded_already_opens_too(tmp_path):
     joblib.dump([coin, coin.exact(), bp.examples.storm().exact()], tmp_path / "new.joblib")
     coin, posterior, storm = bp.upgrade_pickle(tmp_path / "new.joblib")
     assert (coin.name, repr(posterior["theta"])) == ("penny", "Beta(9, 3)") and len(storm) == 3
+
+
+def test_text_is_split_as_its_vocabulary_was(tmp_path):
+    rows = {"t": SCRIPTS}
+    peer = make_pipeline(CountVectorizer(), MultinomialNB()).fit(SCRIPTS, list("abab"))
+    upgraded = bp.upgrade_pickle(STORED / "scripts.pkl")
+    for model in (upgraded, bp.load(upgraded.save(tmp_path / "m.bp"))):
+        assert model.predict_proba(rows) == approx(peer.predict_proba(SCRIPTS))
+    peer.fit(SCRIPTS * 2, list("abab") * 2)
+    assert model.partial_fit(rows, list("abab")).predict_proba(rows) == approx(
+        peer.predict_proba(SCRIPTS)
+    )
+
+
+def test_several_pickles_in_one_file(tmp_path):
+    path = tmp_path / "two.pkl"
+    path.write_bytes((STORED / "net.pkl").read_bytes() + (STORED / "dirichlet.pkl").read_bytes())
+    with pytest.raises(bp.BayesPPLError, match="more follows its first pickle"):
+        bp.upgrade_pickle(path)
+    with path.open("rb") as file:
+        found = [type(bp.upgrade_pickle(file)) for _ in range(2)]
+    assert found == [bp.BayesNet, bp.DirichletMultinomial]

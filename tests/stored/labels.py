@@ -18,3 +18,6 @@ LABELS = [
     *(pd.Timestamp("2024-06-01 12:00", tz=OSLO), pd.Timedelta(5, "ns"), pd.Period("2024Q3")),
     *(pd.Interval(0.5, 2.0, "left"), {(1,): [2]}, np.array([[1, "a"]], dtype=object)),
 ]
+
+# Texts that CountVectorizer, which release 0.1.0 used, splits at their combining marks.
+SCRIPTS = ["यह किताब अच्छी है", "यह फिल्म बुरी है", "İyi İstanbul", "kötü film"]

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 import bayesppl as bp
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
-from tests.stored.labels import LABELS
+from tests.stored.labels import LABELS, SCRIPTS
 from tests.stored.subclasses import NamedCoin, Shifted
 
 folder = Path(__file__).parent / sys.argv[1]
@@ -173,6 +173,7 @@ results = {
     "errors": errors,
 }
 store("results", results, ".joblib", compress=("xz", 9))
+store("scripts", bp.NaiveBayes("text").fit(pd.DataFrame({"t": SCRIPTS}), list("abab")))
 store("plan", case.plan())
 store("internal", {"network": case._network})
 

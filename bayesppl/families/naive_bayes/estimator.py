@@ -59,8 +59,9 @@ class NaiveBayes(ClassifierMixin, Fitting, Model, BaseEstimator):
         The Normal-Inverse-Gamma prior. By default it is weak, and scaled to the data.
     binarize : float or None
         A Bernoulli value above it counts as present. With None, values must be 0 or 1.
-    tokenizer : callable, optional
-        Splits a text, already in lower case, into a list of words.
+    tokenizer : callable or "sklearn", optional
+        Splits a text, already in lower case, into a list of words. "sklearn" is the rule of
+        `CountVectorizer`, which breaks words at combining marks.
 
     Attributes
     ----------

@@ -29,9 +29,9 @@ class Hyperparameters(NamedTuple):
     def checked(self, columns: int, alpha_by_column: bool) -> "Hyperparameters":
         """The same as floats and read-only arrays, if they suit so many columns."""
         alpha, smoothing, prior, binarize, fewest, tokenizer, ordinal = self
-        if not (tokenizer is None or callable(tokenizer)):
+        if not (callable(tokenizer) or tokenizer in (None, "sklearn")):
             raise BayesPPLError(
-                f"tokenizer is {tokenizer!r}, but must be a function such as str.split."
+                f"tokenizer is {tokenizer!r}, but must be a function like str.split, or 'sklearn'."
             )
         alpha = as_weights(alpha, "alpha")
         if alpha.ndim and not (alpha_by_column and alpha.shape == (columns,)):

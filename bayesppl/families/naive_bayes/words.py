@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from itertools import groupby
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,9 @@ from pandas.api.types import is_list_like, is_scalar
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
 
-Tokenizer = Callable[[str], Iterable[str]]
+Tokenizer: TypeAlias = Callable[[str], Iterable[str]] | Literal["sklearn"]
 
-_ASCII_WORD = re.compile(r"\w\w+")
+_SKLEARN_WORD = re.compile(r"\w\w+")
 # Longer than a word: in Chinese and Japanese; and in Thai, Lao, Burmese and Khmer.
 _PHRASE = re.compile(
     r"[\u3040-\u30ff\u4e00-\u9fff]{6}|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{15}"
@@ -34,7 +35,7 @@ def _word() -> re.Pattern[str]:
 def split_words(text: str) -> list[str]:
     """The words of lower-case text. A lone character counts only in a script without case."""
     if text.isascii():
-        return _ASCII_WORD.findall(text)
+        return _SKLEARN_WORD.findall(text)
     words = _word().findall(unicodedata.normalize("NFC", text))
     return [word for word in words if len(word) > 1 or unicodedata.category(word) == "Lo"]
 
@@ -64,6 +65,8 @@ def word_counts(
 
 
 def _users_words(tokenizer: Tokenizer, text: str) -> list[str]:
+    if isinstance(tokenizer, str):
+        return _SKLEARN_WORD.findall(text)
     if not text:  # a missing value has no words, though "".split(",") has one
         return []
     given = tokenizer(text)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self, cast, runtime_checkable
 
 from bayesppl.core.errors import unknown
 from bayesppl.core.inputs import Array
 from bayesppl.families.networks.nodes import Domain, Node
-from bayesppl.families.networks.noisy import NoisyMax, NoisyTable
+from bayesppl.families.networks.noisy import NoisyMax
 from bayesppl.families.networks.tables import checked_table, restored_rows
 from bayesppl.storage.state import State
 
@@ -47,10 +47,17 @@ class ConditionalTable:
 KINDS: dict[str, type[Conditional]] = {cls.kind: cls for cls in (ConditionalTable, NoisyMax)}
 
 
+@runtime_checkable
+class Unchecked(Protocol):
+    """What a kind other than a plain table puts in `Node.table`, until the parents are known."""
+
+    def checked(self, node: Domain, parents: Sequence[Domain]) -> Conditional: ...
+
+
 def conditional_of(node: Node, parents: Sequence[Domain]) -> Conditional:
     """From what a user gave as the node's table."""
-    if isinstance(node.table, NoisyTable):
-        return node.table.checked(node, parents)
+    if issubclass(type(node.table), Unchecked):
+        return cast(Unchecked, node.table).checked(node, parents)
     return ConditionalTable(checked_table(node, parents))
 
 
