@@ -29,6 +29,7 @@ from .families.networks.nodes import Node as Node
 from .families.networks.noisy import noisy_max as noisy_max
 from .families.networks.noisy import noisy_or as noisy_or
 from .families.user_model.verbs import exact as exact
+from .families.user_model.verbs import reference as reference
 from .families.user_model.verbs import sample as sample
 from .families.user_model.verbs import validate as validate
 from .mcmc.gibbs.step import BlockedGibbs as BlockedGibbs

@@ -64,18 +64,20 @@ def report(
         raise BayesPPLError(f"validate must be True, False or a Validation, not {validate!r}.")
     if isinstance(subject, Validation):
         validate, prob, subject = subject, subject.hdi_prob, subject.posterior
-    if is_pymc_model(subject):
+    if from_pymc := is_pymc_model(subject):
         subject = as_model(subject)
     if not isinstance(subject, Reportable):
         kind = type(subject).__name__
         raise BayesPPLError(f"Cannot report on a {kind}: give a model or a result.")
-    content = subject.report_content(as_share(prob, "prob"))
-    content.title = title or content.title
+    prob, check = as_share(prob, "prob"), validate if isinstance(validate, Validation) else None
     if validate is True:
-        validate = as_model(subject).validate(random_seed=0, hdi_prob=prob)
-    elif isinstance(validate, Validation) and subject is not validate.posterior:
-        validate = _judged_again(validate, subject)
-    return write_page(content, validate if isinstance(validate, Validation) else None, path)
+        check = as_model(subject).validate(random_seed=0, hdi_prob=prob)
+    elif check is not None and subject is not check.posterior:
+        check = _judged_again(check, subject)
+    # The check has solved a user's model already, and further than `exact` would.
+    content = (check.posterior if from_pymc and check is not None else subject).report_content(prob)
+    content.title = title or content.title
+    return write_page(content, check, path)
 
 
 def _judged_again(check: Validation, subject: object) -> Validation:

@@ -41,13 +41,53 @@ def assert_agrees(
     AssertionError: Verdict: disagree...
     """
     __tracebackhide__ = True  # pytest points at the caller
+    return _asserted(["agree"], model, idata, options)
+
+
+def assert_consistent(
+    model: "Model | pm.Model | Validation", idata: object = None, **options: Any
+) -> Validation:
+    """As `assert_agrees`, but "consistent" passes too: for a model that may have no reference.
+
+    Parameters
+    ----------
+    model, idata, **options
+        As for `assert_agrees`.
+
+    Returns
+    -------
+    Validation
+        The one that passed.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> import numpy as np
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     _ = pm.Laplace("x", 0, 1, shape=100)
+    >>> draws = {"x": np.random.default_rng(0).laplace(size=(4, 1000, 100))}
+    >>> bp.testing.assert_consistent(model, draws).basis
+    {'x': 'identities'}
+    """
+    __tracebackhide__ = True
+    return _asserted(["agree", "consistent"], model, idata, options)
+
+
+def _asserted(
+    passing: list[str],
+    model: "Model | pm.Model | Validation",
+    idata: object,
+    options: dict[str, Any],
+) -> Validation:
+    __tracebackhide__ = True
     if isinstance(model, Validation):
         check = model
     else:
         defaults = {"random_seed": 0, "progressbar": False} if idata is None else {}
         check = validate(model, idata, **{**defaults, **options})
-    if check.verdict != "agree":
-        offending = check.table[check.table["outcome"] != "agree"]
+    if check.verdict not in passing:
+        offending = check.table[~check.table["outcome"].isin(passing)]
         rows = f"\n\n{offending.head(20).to_string(index=False)}" if len(offending) else ""
         raise AssertionError(f"{check!r}{rows}")
     return check

@@ -7,6 +7,7 @@ import re
 import pytest
 
 import bayesppl as bp
+from bayesppl.distributions.resampled import Resampled
 from tests.test_docs import FLAGS
 
 
@@ -35,7 +36,7 @@ def results():
         spam.explain([1] * spam.n_features_in_),
     )
     (continuous,) = (base for base in type(beta).__mro__ if base.__name__ == "Continuous")
-    return [continuous, *map(type, handed)]
+    return [continuous, Resampled, *map(type, handed)]
 
 
 PUBLIC, RESULTS = public_objects(), results()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy import linalg, special
 
-from bayesppl.core.errors import NoExactPath
+from bayesppl.core.errors import Improper
 from bayesppl.core.inputs import Array
 from bayesppl.core.names import Coords
 from bayesppl.distributions.normal import Normal
@@ -36,7 +36,7 @@ class LinearGaussian(Part):
         triangle = compressed(np.vstack([np.zeros((count, count + 1)), *rows]))
         self.root = triangle[:count, :count]  # of the precision
         if not np.all(np.abs(np.diag(self.root)) > 1e-12 * np.abs(self.root).max(axis=0)):
-            raise NoExactPath("the data leave some of its flat directions open, so it is improper")
+            raise Improper("the data leave some of its flat directions open, so it is improper")
         self.spread, _ = linalg.lapack.dtrtri(self.root)  # a root of the covariance
         self.mean = -self.spread @ triangle[:count, -1]
         self.sd = np.linalg.norm(self.spread, axis=1)

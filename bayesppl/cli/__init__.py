@@ -10,7 +10,8 @@ from bayesppl.core.errors import BayesPPLError
 
 app = typer.Typer(
     help="Exact posteriors beside MCMC, with a verdict.",
-    epilog="Exit codes: 0 success, 1 disagree, 2 bad input, 3 inconclusive, 4 a fault in bayesppl.",
+    epilog="Exit codes: 0 success, 1 disagree, 2 bad input, 3 inconclusive, 4 a fault in bayesppl, "
+    "5 consistent.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

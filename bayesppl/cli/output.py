@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bayesppl.presentation.content import Content
     from bayesppl.verdict.result import Validation
 
-EXIT_CODES = {"agree": 0, "disagree": 1, "inconclusive": 3}
+EXIT_CODES = {"agree": 0, "disagree": 1, "inconclusive": 3, "consistent": 5}
 BAD_INPUT, FAULT = 2, 4
 MOST_PRINTED = 200  # rows
 
@@ -30,7 +30,7 @@ def records(frame: "pd.DataFrame") -> list[dict[str, object]]:
 
 
 def verdict_json(check: "Validation") -> dict[str, object]:
-    fields = ("verdict", "findings", "unchecked", "alpha", "random_seed", "versions")
+    fields = ("verdict", "basis", "findings", "unchecked", "alpha", "random_seed", "versions")
     return {name: getattr(check, name) for name in fields} | {"table": records(check.table)}
 
 

@@ -50,6 +50,10 @@ class NoExactPath(BayesPPLError):
     """
 
 
+class Improper(NoExactPath):
+    """The posterior has infinite mass, so no method can solve it and no sampler follow it."""
+
+
 class TooLarge(BayesPPLError):
     """The job is past a stated limit of size. It was refused before memory was taken.
 

@@ -92,7 +92,10 @@ class Empirical(Continuous):
         return plain(np.mean(self.hdi(0.2), axis=0))
 
     def has_ties(self) -> Array:
-        return (np.diff(self._draws) == 0).mean(axis=-1) > 1e-3
+        draws, count = self._draws, self.ordered.shape[1]
+        # Resampled draws repeat, the more so the fewer they are worth.
+        run = int(count * min(max(1e-3, 40 * (self.error**2 - 1 / count)), 0.02)) + 1
+        return (draws[..., run:] == draws[..., :-run]).any(axis=-1)
 
     def logpdf(self, x: ArrayLike) -> Numbers:
         """The log of a smoothed estimate of the density at `x`, for plots."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 import numpy as np
 
@@ -11,6 +12,14 @@ from bayesppl.distributions.discrete import Discrete, Marginal
 
 Draws = Mapping[str, Array]
 Element = tuple[str, int]  # a variable, and a flat position in it
+
+
+class Basis(StrEnum):
+    """What a variable's draws are checked against, the strongest first."""
+
+    EXACT = "exact"
+    IMPORTANCE = "importance sampling"
+    IDENTITIES = "identities"
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,8 @@ class Part:
     distributions: Mapping[str, Marginal]  # by the variable's name
     method: str  # how they were found, in words
     log_evidence: float  # its term in the log probability of the observations
+    basis = Basis.EXACT
+    error = 0.0  # of its joint draws, in standard deviations
 
     @property
     def size(self) -> int:
@@ -115,3 +126,4 @@ class Derived:
     distribution: Marginal
     # Its values, from draws with any leading axes. None says that the sampler records it itself.
     compute: Callable[[Draws], Array] | None = None
+    basis: Basis = Basis.EXACT  # of the draws that gave its distribution

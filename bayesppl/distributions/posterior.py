@@ -102,6 +102,12 @@ class Posterior(Tabular):
         return {name: part.method for part in self.parts for name in part.distributions}
 
     @property
+    def basis(self) -> dict[str, str]:
+        """For each variable, "exact" or "importance sampling"."""
+        bases = {name: part.basis.value for part in self.parts for name in part.distributions}
+        return bases | {name: derived.basis.value for name, derived in self.derived.items()}
+
+    @property
     def method(self) -> str:
         """How it was solved, in words, such as "closed form"."""
         solved: dict[str, list[str]] = {}
@@ -133,7 +139,8 @@ class Posterior(Tabular):
         Parameters
         ----------
         draws : int
-            How many. They are exact draws; `sample` is the verb for MCMC.
+            How many. They are exact draws; `sample` is the verb for MCMC. Importance sampling
+            has some 8,000 effective draws to give, and repeats them side by side.
         random_seed : int or Generator, optional
             The same seed gives the same draws.
         """

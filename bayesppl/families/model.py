@@ -32,6 +32,10 @@ class Model(Storable):
         """The posterior by closed form, enumeration or quadrature."""
         raise NotImplementedError
 
+    def reference(self) -> Posterior:
+        """The best answer there is without MCMC. For our own models that is `exact()`."""
+        return self.exact()
+
     def to_pymc(self) -> "pm.Model":
         """An ordinary `pm.Model`, built from the priors and the observations."""
         raise NotImplementedError
@@ -126,7 +130,8 @@ class Model(Storable):
             return compare(reference, SamplerOutput.of(idata), options)
 
         chains = sampling.get("chains", 4)
-        values = chains * sum(dist.size for _, dist in reference.posterior.items())
+        layouts = {**reference.watched, **dict(reference.posterior.items())}
+        values = chains * sum(dist.size for dist in layouts.values())
         longest = sampling.get("draws") or min(MOST_DRAWS, MOST_VALUES // max(values, 1))
         draws = sampling.pop("draws", 1000)
         target = max(TARGET_ESS, 40 / (1 - hdi_prob))

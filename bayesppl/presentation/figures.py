@@ -16,7 +16,12 @@ from bayesppl.core.inputs import Array
 from bayesppl.presentation.tables import plain_text
 
 EXACT, SAMPLED, MUTED = "#0072B2", "#E69F00", "#777777"  # safe for colour-blind readers
-OUTCOME_COLOURS = {"agree": "#009E73", "inconclusive": "#E69F00", "disagree": "#D55E00"}
+OUTCOME_COLOURS = {
+    "agree": "#009E73",
+    "consistent": "#0072B2",
+    "inconclusive": "#E69F00",
+    "disagree": "#D55E00",
+}
 WIDEST = 1e300  # of an axis, whose ticks Matplotlib finds by arithmetic that must not overflow
 _STYLE: Any = {
     "axes.spines.top": False,

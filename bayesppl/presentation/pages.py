@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 
 TEMPLATES = {".html": "report.html", ".htm": "report.html", ".md": "report.md"}
 VERDICTS = {
-    "agree": "MCMC agrees with the exact answer, within Monte Carlo error.",
-    "disagree": "MCMC disagrees with the exact answer, so one of them is wrong.",
-    "inconclusive": "The MCMC run could not confirm the exact answer, nor refute it.",
+    "agree": "MCMC agrees with the {} answer, within Monte Carlo error.",
+    "consistent": "MCMC obeys identities that the posterior must, but may have missed a mode.",
+    "disagree": "MCMC disagrees with the {} answer, so one of them is wrong.",
+    "inconclusive": "The MCMC run could not confirm the {} answer, nor refute it.",
 }
 
 
@@ -31,6 +32,9 @@ class PageVerdict(Protocol):
 
     @property
     def verdict(self) -> str: ...
+
+    @property
+    def reference_name(self) -> str: ...
 
     @property
     def draws(self) -> Mapping[str, Array]: ...
@@ -56,9 +60,12 @@ def write_page(content: Content, check: PageVerdict | None, path: FilePath) -> P
         keep_trailing_newline=True,
     )
     environment.filters.update(text=markdown_text, image=_image)
+    meaning = "Not checked against MCMC."
+    if check is not None:
+        meaning = VERDICTS[check.verdict].format(check.reference_name)
     page = environment.get_template(template_for(path)).render(
         **vars(content),
-        meaning="Not checked against MCMC." if check is None else VERDICTS[check.verdict],
+        meaning=meaning,
         check=check,
         version=bayesppl.__version__,
     )

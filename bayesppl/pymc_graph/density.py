@@ -1,5 +1,6 @@
 """The model's own log probability, untransformed, at many points at once and uncompiled."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
@@ -9,12 +10,16 @@ import pytensor.tensor as pt
 from pymc.logprob import transforms
 from pymc.logprob.basic import conditional_logp
 from pytensor.graph import Variable, clone_replace, vectorize_graph
+from pytensor.graph.basic import Apply
 from pytensor.graph.traversal import ancestors
 from pytensor.scalar import GammaLn
+from pytensor.scan.op import Scan
+from pytensor.tensor.blockwise import Blockwise
 
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.tabulated import Bounds
 from bayesppl.pymc_graph import transforms as ours
+from bayesppl.pymc_graph.blockwise import at_once
 from bayesppl.pymc_graph.reader import (
     Reader,
     Unreadable,
@@ -26,11 +31,14 @@ from bayesppl.pymc_graph.reader import (
     perform,
     scalar_op,
 )
+from bayesppl.pymc_graph.scans import is_batched_scan, is_plain_scan, run_scan
 from bayesppl.pymc_graph.stability import lenient, stabilised
 
 StandIns = dict[Variable, Variable]  # for each free variable, the input that takes its place
 
 BATCH_VALUES = 2**16  # in the largest step of a batch, which then stays in the cache
+# The work of a step that NumPy takes a point at a time, and of a whole scan, in single operations.
+LOOP_WORK, SCAN_WORK = 10_000, 500_000
 TERMS_AT_ONCE = 12  # PyMC's time to derive log probabilities is quadratic in their number
 
 
@@ -89,12 +97,16 @@ class Batched:
         self.last_use = {x: node for node in self.nodes for x in node.inputs}
         self.last_use |= dict.fromkeys(self.outputs)
         self.step = 2  # until the size of a point's work is known
+        self.work_done = 0.0  # so far, in operations on single numbers
+        self._scan_steps = {
+            x: _scan_step(reader, x.op.core_op) for x in self.nodes if is_plain_scan(x)
+        }
 
     @classmethod
     def of(cls, reader: Reader, expression: Variable, variables: Collection[Variable]) -> "Batched":
         """An expression from the model's own graph, such as a Deterministic."""
-        inputs = _stand_ins(variables)
-        return cls(reader, _detached(reader, [expression], inputs), inputs)
+        inputs = stand_ins(variables)
+        return cls(reader, detached(reader, [expression], inputs), inputs)
 
     def __call__(
         self, values: Values, reduce: Callable[[list[Array]], list[Array]] = list
@@ -115,24 +127,46 @@ class Batched:
             start += size
         return [np.concatenate(pieces) for pieces in zip(*reduced, strict=True)]
 
+    def _perform(self, node: Apply, inputs: list[Array]) -> list[Array]:
+        if step := self._scan_steps.get(node):
+            before = step.work_done
+            results = run_scan(
+                node.op.core_op, lambda x: step(dict(zip(step.inputs, x, strict=True))), inputs
+            )
+            self.work_done += step.work_done - before
+            if results:
+                return results
+        if results := at_once(node, inputs):
+            return results
+        results = perform(node, inputs)
+        if isinstance(node.op, Blockwise) and not node.op.gufunc_spec:
+            loops = math.prod(results[0].shape[: node.op.batch_ndim(node)])
+            self.work_done += loops * (SCAN_WORK if is_batched_scan(node) else LOOP_WORK)
+        return results
+
     def _run(self, values: Values) -> tuple[list[Array], int]:
         """The outputs, and the size of the largest step on the way to them."""
         known = self.fixed | {x: values[rv].astype(x.dtype) for rv, x in self.inputs.items()}
         largest = max(x.size for x in values.values())
         for node in self.nodes:
-            results = perform(node, [known[x] for x in node.inputs])
+            results = self._perform(node, [known[x] for x in node.inputs])
             known.update(zip(node.outputs, results, strict=True))
-            largest = max(largest, *map(np.size, results))
+            size = max(map(np.size, results))
+            largest, self.work_done = max(largest, size), self.work_done + size
             for spent in {x for x in node.inputs if self.last_use[x] is node}:
                 del known[spent]
         return [np.asarray(known[x]) for x in self.outputs], max(largest, 1)
 
 
-def _stand_ins(variables: Collection[Variable]) -> StandIns:
+def _scan_step(reader: Reader, scan: Scan) -> Batched:
+    return Batched(reader, scan.inner_outputs, {x: x for x in scan.inner_inputs})
+
+
+def stand_ins(variables: Collection[Variable]) -> StandIns:
     return {rv: rv.type(rv.name) for rv in variables}
 
 
-def _detached(reader: Reader, expressions: list[Variable], inputs: StandIns) -> list[Variable]:
+def detached(reader: Reader, expressions: list[Variable], inputs: StandIns) -> list[Variable]:
     """The expressions with `inputs` for the free variables and data for the observed ones."""
     observed = reader.model.observed_RVs
     data = {rv: pt.constant(reader.constant(rv), dtype=rv.dtype) for rv in observed}
@@ -143,13 +177,13 @@ class Density:
     """The sum of some terms' log probabilities, as a function of some free variables."""
 
     def __init__(self, reader: Reader, variables: list[Variable], terms: list[Variable]) -> None:
-        self.reader, self.values = reader, _stand_ins(variables)
+        self.reader, self.values = reader, stand_ins(variables)
         given = reader.model.rvs_to_values
         random = [rv for rv in terms if rv in given]
         self.terms = []
         for start in range(0, len(random), TERMS_AT_ONCE):
             self.terms += self._logps(random[start : start + TERMS_AT_ONCE])
-        self.terms += _detached(reader, [x for x in terms if x not in given], self.values)
+        self.terms += detached(reader, [x for x in terms if x not in given], self.values)
 
     def _logps(self, terms: Sequence[Variable]) -> list[Variable]:
         reader, given = self.reader, self.reader.model.rvs_to_values
@@ -169,8 +203,18 @@ class Density:
         return [stabilised(term) for term in self.terms]
 
     @cached_property
+    def lenient_terms(self) -> list[Variable]:
+        """The terms as they are evaluated: stable, and -inf where a parameter is invalid."""
+        return lenient(self._stable)
+
+    @cached_property
     def _batched(self) -> Batched:
-        return Batched(self.reader, lenient(self._stable), self.values)
+        return Batched(self.reader, self.lenient_terms, self.values)
+
+    @property
+    def work_done(self) -> float:
+        """In batches so far, in operations on single numbers."""
+        return self._batched.work_done
 
     def elements(self, values: Values, reduce: Callable[[Array], Array]) -> Array:
         """`reduce` of the log probabilities of all the terms' elements, shaped (point, element)."""

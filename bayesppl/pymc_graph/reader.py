@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from functools import reduce
 
 import numpy as np
@@ -22,6 +23,7 @@ from pytensor.graph.type import HasDataType
 from pytensor.scalar import Add, Cast, Clip, Identity, Log1mexp, Mul, Second, Softplus
 from pytensor.tensor import subtensor
 from pytensor.tensor.basic import Join, ScalarFromTensor, TensorFromScalar
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
@@ -71,7 +73,7 @@ _QUICK: dict[type, Callable[..., Array]] = {
     Identity: lambda x: x,
     Second: lambda shape, x: np.broadcast_arrays(shape, x)[1],
     Clip: np.clip,
-    Softplus: lambda x: np.logaddexp(0, x),
+    Softplus: lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     Log1mexp: lambda x: np.where(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
 }
 
@@ -88,6 +90,9 @@ def perform(node: Apply, inputs: list[Array]) -> list[Array]:
         with np.errstate(all="ignore"):
             if quick := _QUICK.get(type(scalar_op(node.outputs[0]))):
                 return [np.asarray(quick(*inputs), dtype=node.outputs[0].dtype)]
+            if isinstance(node.op, Blockwise) and "gufunc" not in vars(node.tag):
+                # It would compile C, which in PyTensor 2 misreads an index that comes as an array.
+                node.op.prepare_node(node, {}, {}, impl="py")
             node.op.perform(node, inputs, outputs)
     except MemoryError:
         raise
@@ -227,7 +232,7 @@ class Reader:
             except Unreadable as error:
                 raise Unreadable(f"what is observed for {rv.name} is not fixed: {error}") from None
         self._inputs: dict[Variable, set[Variable]] = {}
-        self._shapes: dict[Variable, tuple[int, ...]] = {}
+        self._shapes: dict[Variable, tuple[int, ...] | None] = {}
 
     def _free_inputs(self, variable: Variable) -> set[Variable]:
         if variable not in self._inputs:
@@ -282,12 +287,26 @@ class Reader:
         if None not in rv.type.shape:
             return rv.type.shape
         if rv not in self._shapes:
+            self._shapes[rv] = None  # some distributions state their shape in terms of themselves
             try:
-                self._shapes[rv] = np.shape(self.value(support_point(rv), {}))
-            except (Unreadable, NotImplementedError):  # slower, but needs no value
-                lengths = constant_fold(tuple(rv.shape), raise_not_constant=False)
-                self._shapes[rv] = tuple(int(self.value(pt.as_tensor(n), {})) for n in lengths)
-        return self._shapes[rv]
+                self._shapes[rv] = self._found_shape(rv)
+            finally:
+                if self._shapes[rv] is None:
+                    del self._shapes[rv]
+        if (shape := self._shapes[rv]) is None:
+            raise Unreadable(f"the shape of {rv.name} is not known")
+        return shape
+
+    def _found_shape(self, rv: Variable) -> tuple[int, ...]:
+        """The quickest way first."""
+        with suppress(Unreadable, NotImplementedError):
+            return np.shape(self.value(support_point(rv), {}))
+        with suppress(Unreadable):
+            lengths = constant_fold(tuple(rv.shape), raise_not_constant=False)
+            return tuple(int(self.value(pt.as_tensor(n), {})) for n in lengths)
+        if (drawn := prior_draws(rv, 1)) is None:
+            raise Unreadable(f"the shape of {rv.name} is not known")
+        return np.shape(drawn)
 
     def size(self, rv: Variable) -> int:
         return math.prod(self.shape(rv))

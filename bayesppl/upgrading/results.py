@@ -60,6 +60,8 @@ def attributes(class_name: str, old: State) -> State:
     if class_name == "GridPosterior":
         with np.errstate(divide="ignore"):
             new.setdefault("log_probs", np.log(old["probs"]))
+    if class_name == "Validation":
+        new |= {"basis": dict.fromkeys(old["draws"], "exact"), "layouts": {}} | new
     if class_name == "Derived" and isinstance(compute := old["compute"], partial):
         new["compute"] = partial(compute.func, *map(_argument, compute.args))
     return new

@@ -42,6 +42,7 @@ class Row(NamedTuple):
     tests: ArrayLike = 1  # how many tests the row stands for
     dilution: ArrayLike = 1.0  # how many tests share each of those
     detail: ArrayLike = ""  # words for its finding
+    by_identity: ArrayLike = False  # whether it has no reference, so that it cannot agree
     detectable: ArrayLike = np.nan  # the smallest error that would be flagged, once it is judged
     outcome: ArrayLike = ""  # likewise
 
@@ -60,6 +61,7 @@ class CheckTable:
     mixed: set[Element] = field(default_factory=set)
     tested: set[Element] = field(default_factory=set)
     tests_without_rows: int = 0  # those that get a row only if they fail
+    joint_error: float = 0.0  # of the reference's joint draws, in standard deviations
     note: str = ""  # how the draws were rearranged, if they were
     doubt: str = ""  # why no ESS can be trusted, if none can
 
@@ -87,13 +89,15 @@ class CheckTable:
         beyond_chance = np.where(rows.trusted, rows.p_value < threshold, gross)
         certain = rows.impossible | (rows.bound < threshold)
         rejected = certain | beyond_chance & (not self.doubt)
-        doubtful = ~rows.trusted | ~(rows.plain_p_value >= threshold) & ~np.isnan(rows.ess)
-        severity = np.select([rejected, doubtful | beyond_chance], [0, 1], 2)  # in OUTCOMES
+        tested = ~np.isnan(rows.ess) & ~(rows.by_identity & np.isnan(rows.exact))
+        doubtful = ~rows.trusted | ~(rows.plain_p_value >= threshold) & tested
+        passed = np.where(rows.by_identity, 2, 3)
+        severity = np.select([rejected, doubtful | beyond_chance], [0, 1], passed)  # in OUTCOMES
         # A rare state's count is skewed, and needs this much more of an excess to stand out.
         skew = np.isin(rows.kind, OF_STATES) * critical**2 / 4
         detectable = critical * rows.mc_error + skew / rows.ess
         rows = rows._replace(detectable=detectable, outcome=np.array(OUTCOMES)[severity])
-        urgency = np.where(severity < 2, np.where(certain, -1, rows.plain_p_value), 0)
+        urgency = np.where(severity < 2, np.where(certain, -1, rows.plain_p_value), 1)
         at = np.flatnonzero((rows.kind != Statistic.TAILS) | rejected)
         return rows.take(at[_worst_first(rows.quantity[at], severity[at], urgency[at])]), tests
 

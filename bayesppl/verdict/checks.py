@@ -119,7 +119,7 @@ def binomial(exact: Array, sampled: Array, n: ArrayLike) -> Array:
     return np.minimum(2 * np.minimum(at_least, at_most), 1)
 
 
-def two_binomials(exact: Array, sampled: Array, n: Array, exact_draws: int) -> Array:
+def two_binomials(exact: Array, sampled: Array, n: Array, exact_draws: float) -> Array:
     """The same where `exact` is itself a frequency: how evenly all the hits are shared out."""
     pooled = (sampled * n + exact * exact_draws) / (n + exact_draws)
     ours, theirs, pooled = (np.where(pooled > 0.5, 1 - x, x) for x in (sampled, exact, pooled))
@@ -127,7 +127,7 @@ def two_binomials(exact: Array, sampled: Array, n: Array, exact_draws: int) -> A
     return binomial(n / (n + exact_draws), ours * n / hits, hits / (1 - pooled))
 
 
-def state(inside: Array, exact: Array, error: float = 0, exact_draws: int = 0) -> Check:
+def state(inside: Array, exact: Array, error: float = 0, exact_draws: float = 0) -> Check:
     """That a state is visited as often as it should be. `inside` is its indicator."""
     sampled, n = inside.mean(axis=WITHIN), ess(inside)
     if exact_draws:

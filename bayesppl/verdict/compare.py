@@ -1,6 +1,7 @@
 """From an exact posterior and a sampler's draws to a verdict."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,17 @@ from bayesppl.core.inputs import Array, as_share
 from bayesppl.core.names import storable
 from bayesppl.core.text import listing
 from bayesppl.distributions.discrete import Discrete, Marginal
-from bayesppl.distributions.parts import Draws, Joint
+from bayesppl.distributions.parts import Basis, Draws, Joint
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.verdict import continuous, discrete
 from bayesppl.verdict.check_table import CheckTable
 from bayesppl.verdict.draws import SamplerOutput
 from bayesppl.verdict.explain import explain
+from bayesppl.verdict.identities.check import check_identities
 from bayesppl.verdict.interleaving import separate_chains
 from bayesppl.verdict.joint import check_joint_draws
 from bayesppl.verdict.reference import Reference
-from bayesppl.verdict.result import OUTCOMES, Validation
+from bayesppl.verdict.result import OUTCOMES, Validation, reference_name
 
 COLUMNS = ["quantity", "statistic", "exact", "sampled", "mc_error", "ess", "r_hat", "p_value"]
 COLUMNS += ["detectable", "outcome"]
@@ -63,21 +65,31 @@ def inconclusive(run: SamplerOutput, options: CheckOptions, finding: str) -> Val
 def _compare(
     reference: Reference, run: SamplerOutput, options: CheckOptions, seen: Draws
 ) -> Validation:
-    posterior, table = reference.posterior, CheckTable(options.hdi_prob, options.alpha)
+    posterior = reference.posterior
+    table = CheckTable(options.hdi_prob, options.alpha, joint_error=reference.error)
     dists, draws = _select(reference, run, options, table)
     free = {name: dist for name, dist in dists.items() if name not in posterior.derived}
-    draws, table.note, table.doubt = separate_chains(draws, free)
+    unsolved = [name for name in posterior.unsolved if options.wants(name)]
+    layouts = {name: x for name, x in reference.watched.items() if unsolved and run.holds(name)}
+    draws = {**run.match(layouts), **draws}
+    table.unchecked |= {name: "the draws lack it" for name in unsolved if not run.holds(name)}
+    draws, table.note, table.doubt = separate_chains(draws, {**free, **layouts})
     _check_distributions(table, posterior, dists, draws)
     check_joint_draws(table, reference, free, draws)
-    for name, reason in reference.impossible(seen).items():
+    for name, reason in (impossible := reference.impossible(seen)).items():
         table.add_impossible(name, reason)
+    basis = {name: basis for name, basis in posterior.basis.items() if name in dists}
+    for moves in reference.moves([name for name in unsolved if name in layouts]):
+        basis |= dict.fromkeys(
+            check_identities(table, moves, layouts, draws), Basis.IDENTITIES.value
+        )
 
-    untested = [name for name in posterior.unsolved if options.wants(name)]
+    untested = [name for name in unsolved if name in table.unchecked or name not in basis]
     untested += [n for n in free if any((n, i) not in table.tested for i in range(free[n].size))]
-    accounted_for = {*dists, *untested}
+    accounted_for = {*basis, *untested}
     untested += [name for name in options.var_names or () if name not in accounted_for]
     doubts = [table.doubt] if table.doubt else []
-    if untested:
+    if untested and not impossible:
         doubts.append(
             f"{listing(untested)} could not be checked. For a verdict on the rest alone, list "
             "those in var_names."
@@ -87,7 +99,8 @@ def _compare(
             f"The sampler diverged {run.divergences:,} times, so it may have missed part of the "
             "posterior: try a higher target_accept, or another parameterisation."
         )
-    return _verdict(posterior, run, table, draws, doubts)
+    check = _verdict(posterior, run, table, {name: draws[name] for name in basis}, doubts)
+    return replace(check, basis=basis, layouts={n: layouts[n] for n in basis if n not in dists})
 
 
 def _check_distributions(
@@ -117,8 +130,10 @@ def _verdict(
     rows, tests = table.judge()
     outcomes = set(rows.outcome.tolist())
     telling = rows.take(rows.outcome == "disagree") if table.doubt else rows
-    findings = explain(telling, table.hdi_prob)
-    if "disagree" in outcomes and (numbered := [n for n in draws if _is_numbered(posterior[n])]):
+    findings = explain(telling, table.hdi_prob, reference_name(posterior))
+    if "disagree" in outcomes and (
+        numbered := [n for n in draws if n not in posterior.unsolved and _is_numbered(posterior[n])]
+    ):
         findings += [f"Integer draws of {listing(numbered)} were read as positions, not as labels."]
     if not outcomes and not doubts:
         doubts = ["Nothing could be checked."]
@@ -161,6 +176,7 @@ def _select(
     table.unchecked.update({name: NOT_ASKED for name in everything if name not in dists})
     table.unchecked.update({**posterior.unsolved, **reference.skipped})
     known = {form for name in posterior for form in (name, storable(name))}
+    known |= posterior.unsolved.keys()
     for name in run.names:
         if name not in known:
             table.unchecked.setdefault(name, "it has no exact distribution")

@@ -13,6 +13,8 @@ from bayesppl.verdict.check_table import MOST_TENTATIVE_RHAT, CheckTable, chunks
 from bayesppl.verdict.diagnostics import split_rhat
 from bayesppl.verdict.statistic import Statistic
 
+LEAST_MONTE_CARLO_ERROR = 1e-3  # in standard deviations. Quadrature's is smaller
+
 
 def check_variable(table: CheckTable, name: str, dist: Discrete, draws: Array) -> Array:
     """Adds a row for each state. Returns the draws as positions, -1 where they are no state."""
@@ -37,9 +39,11 @@ def check_variable(table: CheckTable, name: str, dist: Discrete, draws: Array) -
 def _check_states(table: CheckTable, label: str, dist: Discrete, x: Array) -> bool:
     """Adds a row for each state of one element. Returns whether its chains have mixed."""
     pieces, r_hats = [], []
+    # A probability by Monte Carlo may be far off if it is small, and 0 though it is possible.
+    reference_draws = dist.error**-2 if dist.error > LEAST_MONTE_CARLO_ERROR else 0
     for states in chunks(len(dist.states), x.size):
         inside = x == states[:, None, None]
-        pieces.append(checks.state(inside, dist.probs[states], dist.error))
+        pieces.append(checks.state(inside, dist.probs[states], dist.error, reference_draws))
         r_hats.append(split_rhat(inside))
     check = checks.Check(*map(np.concatenate, zip(*pieces, strict=True)))
     r_hat, varies = np.concatenate(r_hats), (check.sampled > 0) & (check.sampled < 1)
@@ -55,9 +59,10 @@ def _check_states(table: CheckTable, label: str, dist: Discrete, x: Array) -> bo
         r_hat=r_hat,
         trusted=mixed,
         tentative=r_hat <= MOST_TENTATIVE_RHAT,
-        # Markov's inequality, with room for the error of a probability pieces by integration.
-        bound=(dist.probs + 1e-9) / np.maximum(check.sampled, 1e-300),
-        impossible=(dist.probs == 0) & (check.sampled > 0),
+        # Markov's inequality, with room for the error of a probability found by integration.
+        bound=(dist.probs + (20 / reference_draws if reference_draws else 1e-9))
+        / np.maximum(check.sampled, 1e-300),
+        impossible=(dist.probs == 0) & (check.sampled > 0) & (not reference_draws),
         detail=stuck,
     )
     return mixed

@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 
 from bayesppl.core.errors import unknown
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.base import Continuous
+from bayesppl.distributions.base import Continuous, Distribution
 from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.parts import Draws, Element
-from bayesppl.distributions.posterior import Posterior
 from bayesppl.presentation import figures
 from bayesppl.presentation.figures import EXACT, MUTED, OUTCOME_COLOURS, SAMPLED, label
 from bayesppl.presentation.numbers import level
@@ -32,20 +31,21 @@ def _chosen(
     if asked:
         return [name for name, (variable, _) in elements.items() if {name, variable} & {*asked}]
     worst = table.drop_duplicates("quantity").set_index("quantity")
-    failed = worst.index[(worst["outcome"] != "agree") & worst["exact"].notna()]
+    failed = worst.index[~worst["outcome"].isin(["agree", "consistent"]) & worst["exact"].notna()]
     return [name for name in worst.index if name in elements or name in failed]
 
 
 def plot_validation(
     title: str,
     table: pd.DataFrame,
-    exact: Posterior,
+    dists: Mapping[str, Distribution],
     draws: Draws,
     asked: Sequence[str],
     prob: float,
+    reference_name: str,
 ) -> Figure:
     """A panel for each quantity. Past six quantities, the first panel is an overview."""
-    elements = {x: (name, i) for name in draws for i, x in enumerate(exact[name].names(name))}
+    elements = {x: (name, i) for name in draws for i, x in enumerate(dists[name].names(name))}
     quantities = _chosen(table, elements, asked)
     many = len(quantities) > MOST_PANELS
     shown = quantities[: MOST_PANELS - many]
@@ -57,16 +57,22 @@ def plot_validation(
             rows = table[table["quantity"] == quantity]
             if quantity in elements:
                 name, i = elements[quantity]
-                dist, values = exact[name].take(i), draws[name].reshape(-1, exact[name].size)[:, i]
+                dist, values = dists[name], draws[name].reshape(-1, dists[name].size)[:, i]
                 if isinstance(dist, Discrete):
-                    _state_bars(axes, dist, values)
-                else:
-                    _densities(axes, dist, values[np.isfinite(values)], rows, prob)
+                    _state_bars(axes, dist.take(i), values)
+                elif isinstance(dist, Continuous):
+                    _densities(axes, dist.take(i), values[np.isfinite(values)], rows, prob)
+                else:  # it has no reference
+                    span = np.quantile(values, [0.002, 0.998])
+                    axes.hist(
+                        values, 40, range=tuple(span), color=SAMPLED, alpha=0.5, label="sampled"
+                    )
             else:  # a dependence, of which the worst statistic is all there is
                 _bars(axes, [""], *rows.iloc[0][["exact", "sampled", "statistic"]])
             outcome = rows["outcome"].iloc[0]
             axes.set_title(f"{label(quantity, 36)}: {outcome}", color=OUTCOME_COLOURS[outcome])
             handles, names = axes.get_legend_handles_labels()
+            names = [text.replace("exact", reference_name) for text in names]
             legend.update(zip(names, handles, strict=True))
         figure.legend(list(legend.values()), list(legend), loc="outside lower center", ncols=4)
     return figure

@@ -1,6 +1,6 @@
 """What draws are checked against: an exact posterior, and whatever else its model can tell."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from bayesppl.distributions.base import Distribution
 from bayesppl.distributions.parts import Draws
 from bayesppl.distributions.posterior import Posterior
+from bayesppl.verdict.identities.moves import Moves
 
 EXACT_DRAWS = 6000
 VALUES_AT_ONCE = 2**22
@@ -27,12 +28,12 @@ class ShapeOnly(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A family that knows more than the posterior overrides `impossible` and `revised`."""
+    """A family that knows more than the posterior overrides the last three methods."""
 
     posterior: Posterior
     # Functions of the variables that cannot be checked, and why.
     skipped: Mapping[str, str] = field(default_factory=dict)
-    # The variables whose draws `impossible` and `revised` look at.
+    # The variables whose draws those methods look at.
     watched: Mapping[str, Distribution] = field(default_factory=dict)
 
     def exact_draws(self) -> Iterator[Draws]:
@@ -40,6 +41,15 @@ class Reference:
         rng, step = np.random.default_rng(SEED), max(VALUES_AT_ONCE // self.posterior.size, 1)
         for start in range(0, EXACT_DRAWS, step):
             yield self.posterior.draw(min(step, EXACT_DRAWS - start), rng)
+
+    @property
+    def error(self) -> float:
+        """Of the joint draws, in standard deviations: 0 unless they are resampled."""
+        return max((part.error for part in self.posterior.parts), default=0.0)
+
+    def moves(self, names: Collection[str]) -> Iterator[Moves]:
+        """For those of these unsolved variables that identities can check."""
+        return iter(())
 
     def impossible(self, draws: Draws) -> dict[str, str]:
         """The variables with draws that the model rules out, each with the reason."""

@@ -1,7 +1,7 @@
 """The verdict, and how it shows itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -11,6 +11,8 @@ import numpy as np
 from bayesppl import __version__
 from bayesppl.core.inputs import Array
 from bayesppl.core.text import listing
+from bayesppl.distributions.base import Distribution
+from bayesppl.distributions.parts import Basis
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.presentation.numbers import level, number
 from bayesppl.presentation.tables import MOST_ROWS, Tabular, TextTable
@@ -20,8 +22,14 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-OUTCOMES = ("disagree", "inconclusive", "agree")  # the worst first
+OUTCOMES = ("disagree", "inconclusive", "consistent", "agree")  # the worst first
 MOST_FINDINGS = 8
+
+
+def reference_name(posterior: Posterior) -> str:
+    """What its values are called. Those of importance sampling are never called exact."""
+    bases = {part.basis for part in posterior.parts}
+    return "exact" if bases == {Basis.EXACT} else "reference"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,8 +40,12 @@ class Validation(Tabular):
 
     Attributes
     ----------
-    verdict : {"agree", "disagree", "inconclusive"}
+    verdict : {"agree", "consistent", "inconclusive", "disagree"}
         "agree" says that every free variable passed every check, on chains that mixed.
+        "consistent" says the same where some had no reference, and so passed only identities,
+        which cannot see a mode that no chain visited.
+    basis : dict
+        What each variable was checked against: "exact", "importance sampling" or "identities".
     table : DataFrame
         A row for each `quantity` and `statistic`, the worst quantity first: its `exact` and
         `sampled` values, `mc_error`, `ess`, `r_hat`, `p_value` and `outcome`, and the smallest
@@ -51,7 +63,7 @@ class Validation(Tabular):
     divergences : int
         How often the sampler diverged. With any, the verdict is not "agree".
     posterior : Posterior
-        The exact answer.
+        The reference. Its `unsolved` says why a variable has none.
     draws : dict of arrays
         The draws as checked: shaped (chain, draw, ...), in the order of the posterior's labels.
     idata : ArviZ data, path or mapping
@@ -85,6 +97,8 @@ class Validation(Tabular):
     idata: Any  # whatever the user gave, to be used as that
     run: Mapping[str, Any]
     note: str = ""
+    basis: Mapping[str, str] = field(default_factory=dict)
+    layouts: Mapping[str, Distribution] = field(default_factory=dict)  # of those with no reference
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
@@ -104,6 +118,11 @@ class Validation(Tabular):
         libraries = ("pymc", "arviz", "nutpie", "numpy")
         return {"bayesppl": __version__} | {x: metadata.version(x) for x in libraries}
 
+    @property
+    def reference_name(self) -> str:
+        """What the reference's values are called: "exact" only if all of them are."""
+        return reference_name(self.posterior)
+
     def as_table(self, most_rows: int = MOST_ROWS) -> TextTable:
         """What it prints: up to `most_rows` lines, one for each element or state."""
         kinds = self.table["statistic"].map(lambda label: Statistic.parse(label)[0])
@@ -114,10 +133,11 @@ class Validation(Tabular):
         states = shown["kind"] == Statistic.STATE
         total = states.sum() + shown["quantity"][~states].nunique()
         interval = f"{level(self.hdi_prob)} HDI"
-        header = ["", "exact", "sampled", "exact sd", "sampled sd", f"exact {interval}"]
+        ours = self.reference_name
+        header = ["", ours, "sampled", f"{ours} sd", "sampled sd", f"{ours} {interval}"]
         header += [f"sampled {interval}", "ESS", "R-hat", "outcome"]
         if not states.all():
-            header[1:3] = ["exact mean", "sampled mean"]
+            header[1:3] = [f"{ours} mean", "sampled mean"]
         used = [i for i in range(len(header)) if not i or any(row[i] for row in rows)]
         header, *rows = ([row[i] for i in used] for row in (header, *rows))
         return TextTable(f"Verdict: {self.verdict}", header, rows, self._notes(), total - len(rows))
@@ -130,10 +150,19 @@ class Validation(Tabular):
         for what, reason in self.unchecked.items():
             reasons.setdefault(reason.rstrip("."), []).append(what)
         notes += [f"Not checked: {listing(whats, 4)} ({why})." for why, whats in reasons.items()]
-        if not self.posterior.parts:
+        if self.posterior.parts:
+            method, prior = self.posterior.method, self.posterior.prior
+            notes += [
+                f"{self.reference_name.title()}: {method}. Prior: {prior}.",
+                *self.posterior.notes,
+            ]
+        if self.layouts:
+            notes.append(
+                f"Identities alone, which cannot see an unvisited mode: {listing(self.layouts)}."
+            )
+        if not self.posterior.parts and not self.draws:
             return notes
-        notes += [f"Exact: {self.posterior.method}. Prior: {self.posterior.prior}."]
-        notes += [*self.posterior.notes, *filter(None, [self.note])]
+        notes += filter(None, [self.note])
         chains, length = next((x.shape[:2] for x in self.draws.values()), (0, 0))
         sampler = f" by {self.run['sampler']}" if "sampler" in self.run else ""
         seed = "" if self.random_seed is None else f", seed {self.random_seed}"
@@ -155,8 +184,9 @@ class Validation(Tabular):
         """
         from bayesppl.verdict.plots import plot_validation
 
-        title, prob = f"Verdict: {self.verdict}", self.hdi_prob
-        return plot_validation(title, self.table, self.posterior, self.draws, quantities, prob)
+        title, prob, name = f"Verdict: {self.verdict}", self.hdi_prob, self.reference_name
+        dists = {x: self.layouts.get(x) or self.posterior[x] for x in self.draws}
+        return plot_validation(title, self.table, dists, self.draws, quantities, prob, name)
 
 
 def _lines(rows: "pd.DataFrame") -> list[list[str]]:
@@ -176,7 +206,7 @@ def _lines(rows: "pd.DataFrame") -> list[list[str]]:
     pairs = {r.kind: (r.exact, r.sampled) for r in records}
     shown = Statistic.MEAN, Statistic.SD, Statistic.HDI_LOW, Statistic.HDI_HIGH
     mean, sd, low, high = (pairs.get(kind, (np.nan, np.nan)) for kind in shown)
-    width = high[0] - low[0]
+    width = high[1] - low[1] if np.isnan(high[0]) else high[0] - low[0]
     values = [number(x, width) for x in (*mean, *sd)] + [
         "" if np.isnan(a) else f"[{number(a, width)}, {number(b, width)}]"
         for a, b in zip(low, high, strict=True)

@@ -19,6 +19,12 @@ class Statistic(StrEnum):
     JOINT_STATE = "joint P"
     DEPENDENCE = "dependence"  # of a pair, against a closed form
     PATTERN = "pattern"  # dependence of any quantities, against exact draws
+    # The balance identity, under weights that test each of these.
+    LOCATION = "location_balance"
+    SPREAD = "spread_balance"
+    SHAPE = "shape_balance"
+    PAIRING = "dependence_balance"
+    SCORE = "score"  # the identity that screens the moves on which balance is not tested
 
     def label(self, state: object = "") -> str:
         """Its name in the table, such as "mean" or "P(yes)". The table calls both kinds of
@@ -35,4 +41,5 @@ class Statistic(StrEnum):
 
 
 OF_STATES = (Statistic.STATE, Statistic.JOINT_STATE)
-OF_DEPENDENCE = (Statistic.JOINT_STATE, Statistic.DEPENDENCE, Statistic.PATTERN)
+OF_DEPENDENCE = (Statistic.JOINT_STATE, Statistic.DEPENDENCE, Statistic.PATTERN, Statistic.PAIRING)
+OF_BALANCE = (Statistic.LOCATION, Statistic.SPREAD, Statistic.SHAPE, Statistic.PAIRING)

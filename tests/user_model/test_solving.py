@@ -164,7 +164,8 @@ def test_a_shared_parent_is_not_split_and_a_partial_model_says_what_is_left():
     draws = {name: x.reshape(4, 1000) for name, x in post.draw(4000, random_seed=1).items()}
     check = bp.validate(model, draws)
     assert check.verdict == "inconclusive" and "could not be checked" in check.findings[0]
-    assert "z uses it in a way that is not conjugate" in check.unchecked["many"]
+    assert "z uses it in a way that is not conjugate" in post.unsolved["many"]
+    assert check.unchecked["many"] == "the draws lack it"
     assert bp.validate(model, draws, var_names=["theta", "shared"]).verdict == "agree"
 
 

@@ -8,6 +8,7 @@ from scipy import stats
 
 import bayesppl as bp
 from bayesppl.core.arviz_versions import container
+from benchmarks.targets import on_basis
 
 SHAPE = (4, 1000)
 X, Y = np.array([9.6, 9.8, 10.0, 10.1, 10.3, 10.4]), np.array([20.1, 20.9, 20.7, 21.6, 21.3, 22.0])
@@ -63,9 +64,8 @@ def plausible(rng):
 def test_an_unchecked_variable_keeps_the_verdict_from_agreeing(rng, partly_solved):
     draws = plausible(rng)
     with pytest.raises(AssertionError, match=r"(?s)inconclusive.*could not be checked"):
-        bp.testing.assert_agrees(partly_solved, draws)
-    assert bp.validate(partly_solved, {"rate": draws["rate"]}).verdict == "inconclusive"
-    assert bp.validate(partly_solved, draws, var_names=["rate", "mu"]).verdict == "inconclusive"
+        bp.testing.assert_agrees(partly_solved, {"rate": draws["rate"]})
+    assert bp.validate(partly_solved, draws).verdict == "disagree"  # the rest are not its posterior
     assert bp.validate(partly_solved, draws, var_names=["rate"]).verdict == "agree"
 
 
@@ -84,8 +84,12 @@ def test_an_unchecked_variable_keeps_the_verdict_from_agreeing(rng, partly_solve
 def test_an_impossible_draw_of_an_unchecked_variable_disagrees(rng, partly_solved, name, value):
     draws = plausible(rng)
     draws[name][2, 7] = value
-    check = bp.validate(partly_solved, draws)
-    assert check.verdict == "disagree" and name in check.findings[0]
+    with on_basis("identities"):
+        check = bp.validate(partly_solved, draws, var_names=["rate", name])
+    worst = check.table.iloc[0]
+    assert (check.verdict, worst["statistic"]) == ("disagree", "support") and name in worst[
+        "quantity"
+    ]
 
 
 @pytest.mark.slow
@@ -111,8 +115,10 @@ def test_rounded_draws_of_an_unchecked_variable_are_not_impossible(rng):
     centres = rng.normal(size=(*SHAPE, 3))
     draws = {"rate": rng.random(SHAPE), "weights": rng.dirichlet([1, 1, 1], SHAPE).round(4)}
     zero_sum = (centres - centres.mean(axis=-1, keepdims=True)).round(4)
-    assert bp.validate(model, draws | {"centres": zero_sum}).verdict == "inconclusive"
-    assert bp.validate(model, draws | {"centres": centres}).verdict == "disagree"
+    for x, impossible in ((zero_sum, False), (centres, True)):
+        with on_basis("identities"):
+            check = bp.validate(model, draws | {"centres": x})
+        assert ("support" in check.table["statistic"].tolist()) == impossible
 
 
 def test_dependence_between_timestamps(rng):
@@ -185,8 +191,8 @@ def test_predictions_that_overwrote_the_record_of_the_data(sampled):
 def test_data_of_unequal_lengths_and_no_record(sampled):
     model, draws, _ = sampled
     pm.set_data({"x": X[:2]}, model=model)
-    with pytest.raises(bp.NoExactPath, match="broadcast"):
-        bp.validate(model, draws)
+    check = bp.validate(model, draws)
+    assert check.verdict == "inconclusive" and "broadcast" in repr(check)
 
 
 @pytest.mark.parametrize("labels", [[1, 2.5, 5], ["a", "b", "a"]])

@@ -8,7 +8,7 @@ from scipy import signal
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from bayesppl.analytic.quadrature.modes import LogDensity, Peak, find_peaks, is_noise
-from bayesppl.core.errors import NoExactPath
+from bayesppl.core.errors import Improper, NoExactPath
 from bayesppl.core.inputs import Array
 
 RUGGED = 8  # a line with more local peaks than this may hide a higher one nearby
@@ -16,6 +16,10 @@ CROWDED = 17  # points: two peaks within so few are not resolved
 PROMINENT = 0.25  # in logs: a peak that rises less above its saddle is part of its neighbour
 PARALLEL_LINES = 8
 TOO_RUGGED = "the posterior has too many local peaks to be sure of finding the highest"
+
+
+class Rugged(NoExactPath):
+    """A search that found this has more to go on than importance sampling would."""
 
 
 def search(
@@ -42,12 +46,24 @@ def search(
             if scanner.plausible(tops[:, axis], axis).sum() > RUGGED and axis not in rugged:
                 rugged.add(axis)
                 if len(rugged) > 1:
-                    raise NoExactPath(TOO_RUGGED)
+                    raise Rugged(TOO_RUGGED)
                 # The highest peak may not show at this peak's values of the other parameters.
                 for through in candidates[:PARALLEL_LINES]:
                     tops = scanner.tops(through, axis, stops[axis])
                     peaks = find_peaks(logp, tops[:RUGGED], peaks, every=True)
     return peaks
+
+
+def tops_along_axes(logp: LogDensity, peak: Peak, candidates: Array) -> Array:
+    """The other local peaks on the lines through one, the highest first."""
+    low, high = np.quantile(candidates, [0.01, 0.99], axis=0)
+    scanner = _Scanner(logp, 1, 100 * len(candidates), low, high)
+    stops = np.vstack(
+        [candidates[::2], peak.centre, 0 * peak.centre]
+    ).T  # 0 is where spikes are put
+    tops = np.vstack([scanner.tops(peak.centre, axis, t) for axis, t in enumerate(stops)])
+    tops = tops[peak.distances(tops) > 1]
+    return tops[np.argsort(-logp(tops))] if len(tops) else tops
 
 
 @dataclass
@@ -92,7 +108,7 @@ class _Scanner:
                 return points(t[tops[np.argsort(-heights[tops])]])
             self.budget -= len(split)
             if self.budget < 0:
-                raise NoExactPath(TOO_RUGGED)
+                raise Rugged(TOO_RUGGED)
             middles = (t[split] + t[split + 1]) / 2
             heights = np.insert(heights, split + 1, self.logp(points(middles)))
             t, noise = np.insert(t, split + 1, middles), np.insert(noise, split + 1, np.nan)
@@ -110,7 +126,10 @@ def _local_peaks(heights: Array) -> tuple[Array, Array]:
 def check_dies_away(logp: LogDensity, peak: Peak) -> None:
     """Refuses a density that levels off, however far below its peak: its mass is infinite."""
     dimensions, step = len(peak.centre), np.sqrt(2)
-    signs = np.array([x for x in product((-1, 0, 1), repeat=dimensions) if any(x)])
+    if dimensions <= 3:
+        signs = np.array([x for x in product((-1, 0, 1), repeat=dimensions) if any(x)])
+    else:
+        signs = np.vstack([np.eye(dimensions), -np.eye(dimensions)])
     tilted = np.vstack([peak.basis.T, -peak.basis.T])
     for direction in np.vstack([signs, tilted / np.abs(tilted).max(axis=1, keepdims=True)]):
         sd = peak.distances(peak.centre + direction[None])[0] ** -0.5
@@ -124,7 +143,11 @@ def check_dies_away(logp: LogDensity, peak: Peak) -> None:
             continue
         # Far enough out floats give way, and the density ends in noise or a cliff.
         broken = ~np.isfinite(heights) | is_noise(logp, ray, peak)
-        broken[2:] |= level[:-1] & (falls[1:] > 100)
-        sound = np.argmax(np.append(broken, True))
-        if level[: max(sound - 1, 0)][-2:].any():  # two, as the last may have lost its digits
-            raise NoExactPath("the posterior does not die away, so it is improper")
+        flat = level & (falls > -1)  # a steep rise may only lead to another peak
+        broken[2:] |= flat[:-1] & (falls[1:] > 100)
+        sound = max(np.argmax(np.append(broken, True)) - 1, 0)
+        # Two steps, as the last may have lost its digits.
+        if flat[:sound][-2:].any():
+            raise Improper("the posterior does not die away, so it is improper")
+        if level[:sound][-2:].sum() == 2 and heights[sound] > peak.height - 50:
+            raise NoExactPath("the density rises without end, so it is improper or has a funnel")

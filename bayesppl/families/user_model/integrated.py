@@ -28,6 +28,7 @@ SCAN_VALUES = 2**21  # points × observations, in a first scan along one paramet
 SCAN_BUDGET = 400  # further points for each candidate, where the density ripples
 MOST_STARTS = 256  # taken from a sampler's draws
 LARGEST_GAMMA_ARGUMENT = 1e12  # beyond it a difference of log Gammas is off by over 0.003
+BEYOND_FLOATS = "it has mass beyond what floats resolve, so may be improper"
 
 
 class Coordinates:
@@ -68,7 +69,7 @@ class Coordinates:
         points = np.sinh(rng.normal(0, 2.5, (count + count // 4, self.size)))
         for seed, (rv, at) in enumerate(self.places.items()):
             if (drawn := prior_draws(rv, count, seed)) is not None:
-                _check_no_atoms(rv, drawn)
+                check_no_atoms(rv, drawn)
                 t = self.bounds[rv].forward(drawn).reshape(count, -1)
                 points[:count, at] = np.where(np.isfinite(t), t, points[:count, at])
         if not len(observed):
@@ -81,13 +82,14 @@ class Coordinates:
         return np.vstack([points, np.unique(near_data, axis=0)])
 
 
-def _check_no_atoms(rv: Variable, drawn: Array) -> None:
-    """Quadrature weighs densities, and would miss the mass on single values."""
-    ordered = np.sort(drawn, axis=0)
-    if isinstance(rv.owner.op, pm.Censored.rv_type) or (
-        isinstance(rv.owner.op, pm.SymbolicRandomVariable)
-        and np.mean(ordered[1:] == ordered[:-1]) > 0.01
-    ):
+def check_no_atoms(rv: Variable, drawn: Array | None) -> None:
+    """Weighing densities would miss the mass on single values. `drawn` is from the prior."""
+    has_atoms = isinstance(rv.owner.op, pm.Censored.rv_type)
+    if isinstance(rv.owner.op, pm.SymbolicRandomVariable) and drawn is not None:
+        tied = (np.diff(np.sort(drawn, axis=0), axis=0) == 0).mean(axis=0)
+        # An element such as a Cholesky factor's zero is constant, and has no coordinate.
+        has_atoms |= np.all(tied == 1) or np.any((tied > 0.01) & (tied < 1))
+    if has_atoms:
         raise NoExactPath(f"{rv.name} is continuous, yet has mass on single values")
 
 
@@ -138,7 +140,7 @@ class IntegratedPart(Part):
             low, high = self.coordinates.bounds[rv].resolved
             near_the_end |= ((points[:, at] < low) | (points[:, at] > high)).any(axis=1)
         if weights @ near_the_end > 1e-5:
-            raise NoExactPath("it has mass beyond what floats resolve, so may be improper")
+            raise NoExactPath(BEYOND_FLOATS)
 
     def overlooks(self, draws: Draws) -> bool:
         """Whether these draws lead to a peak that holds mass, and that the search did not find."""

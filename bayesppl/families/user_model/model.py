@@ -1,15 +1,18 @@
 """A `pm.Model` that a user wrote, behind the verbs that every model has."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import pymc as pm
 
 from bayesppl.core.text import listing
+from bayesppl.distributions.empirical import Empirical
 from bayesppl.distributions.posterior import Posterior
+from bayesppl.distributions.resampled import Guarded
 from bayesppl.families.model import ALPHA, Model
 from bayesppl.families.user_model.recorded import changed_data, posterior_change
 from bayesppl.families.user_model.reference import ModelReference
-from bayesppl.families.user_model.solve import read, solve
+from bayesppl.families.user_model.solve import Solution, read, solve
 from bayesppl.pymc_graph.versions import quiet_pytensor
 from bayesppl.verdict.compare import CheckOptions, inconclusive
 from bayesppl.verdict.draws import SamplerOutput
@@ -31,7 +34,18 @@ class UserModel(Model):
 
     def exact(self) -> Posterior:
         with quiet_pytensor():
-            return solve(read(self._model), {})
+            return solve(read(self._model), {}).required()
+
+    def reference(self) -> Posterior:
+        with quiet_pytensor():
+            reader = read(self._model)
+            reference = ModelReference.of(reader, set(), {}, reader.free)
+        posterior = Solution(reference.posterior, reference.improper).required()
+        derived = {
+            name: replace(x, distribution=Guarded.around(cast(Empirical, x.distribution)))
+            for name, x in posterior.derived.items()
+        }
+        return replace(posterior, derived=derived)
 
     def validate(self, idata: object = None, **options: Any) -> Validation:
         """As for any model, unless the data have changed since the draws were made."""
@@ -39,11 +53,15 @@ class UserModel(Model):
         with quiet_pytensor():
             reader = read(self._model)
             changed = changed_data(reader, run.data if run else {})
+            alpha, hdi_prob = options.get("alpha", ALPHA), options.get("hdi_prob", 0.95)
+            checking = CheckOptions.of(alpha, hdi_prob, options.get("var_names"))
             if run and (cause := posterior_change(reader, run, changed)):
-                alpha, hdi_prob = options.get("alpha", ALPHA), options.get("hdi_prob", 0.95)
-                checking = CheckOptions.of(alpha, hdi_prob, options.get("var_names"))
                 return inconclusive(run, checking, f"{cause}, {REMEDY}")
-            return self._validate(ModelReference.of(reader, changed, {}), run, **options)
+            wanted = (x for name, x in self._model.named_vars.items() if checking.wants(name))
+            named = [x for x in wanted if run is None or run.holds(x.name)]
+            reference = ModelReference.of(reader, changed, {}, reader.uses(named))
+            options["var_names"] = checking.var_names  # which may have come as an iterator
+            return self._validate(reference, run, **options)
 
     def __repr__(self) -> str:
         return f"a PyMC model of {listing(rv.name for rv in self._model.free_RVs)}"

@@ -1,6 +1,6 @@
 """What the draws of a user's model are checked against."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 
@@ -20,18 +20,24 @@ from pytensor.graph.traversal import ancestors
 from bayesppl.core.inputs import Array
 from bayesppl.core.text import listing
 from bayesppl.distributions.empirical import Empirical
-from bayesppl.distributions.parts import Derived, Draws
+from bayesppl.distributions.parts import Basis, Derived, Draws
 from bayesppl.distributions.posterior import Posterior
+from bayesppl.families.user_model.importance import ImportancePart
 from bayesppl.families.user_model.integrated import IntegratedPart
+from bayesppl.families.user_model.moves import ModelMoves
 from bayesppl.families.user_model.recorded import layouts
-from bayesppl.families.user_model.solve import solve
+from bayesppl.families.user_model.solve import independent, solve
 from bayesppl.pymc_graph.density import Batched, Density
 from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, is_of
+from bayesppl.pymc_graph.supports import enclosing_supports
+from bayesppl.verdict.identities.moves import Moves
 from bayesppl.verdict.reference import EXACT_DRAWS, Reference, ShapeOnly
 
 MOST_DERIVED_ELEMENTS = 5000
 ROUNDING = 0.02  # the most by which saved draws may miss a sum that they must have
-NOTE = f"Deterministics are compared with {EXACT_DRAWS:,} exact draws, noise counted."
+NOTE = (
+    f"Deterministics are Monte Carlo, from {EXACT_DRAWS:,} joint draws, with their noise counted."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,21 +48,43 @@ class ModelReference(Reference):
     reader: Reader
     changed: set[Variable]  # data that the draws were not made with
     terms: list[Variable]  # those that can show a draw to be impossible
+    wanted: set[Variable]  # those that are worth importance sampling
+    improper: set[str]
     # Kept, since each draw of a variable that is summed out takes a solution of its own.
     batches: list[Draws] = field(default_factory=list)
 
     @classmethod
-    def of(cls, reader: Reader, changed: set[Variable], draws: Draws) -> Reference:
-        """Solves the model. Variable `draws` show quadrature where else to look."""
-        posterior = solve(reader, draws)
+    def of(
+        cls, reader: Reader, changed: set[Variable], draws: Draws, wanted: set[Variable]
+    ) -> "ModelReference":
+        """Solves the model. Any `draws` show the searches where else to look."""
+        solution = solve(reader, draws, wanted)
+        posterior = solution.posterior
         # The distributions of these cannot tell every impossible draw.
-        inexact = {*posterior.unsolved}.union(*(x.distributions for x in _integrated(posterior)))
+        inexact = {*posterior.unsolved}.union(*(x.distributions for x in _searched(posterior)))
         uses = {term: reader.used_by(term) for term in reader.terms if inexact}
         terms = [term for term in uses if any(rv.name in inexact for rv in uses[term])]
         used = set().union(*(uses[term] for term in terms))
         watched = layouts(reader, [rv for rv in reader.model.free_RVs if rv in used])
-        reference = cls(posterior, watched=watched, reader=reader, changed=changed, terms=terms)
+        reference = cls(
+            posterior,
+            watched=watched,
+            reader=reader,
+            changed=changed,
+            terms=terms,
+            wanted=wanted,
+            improper=solution.improper,
+        )
         return reference._with_deterministics()
+
+    def moves(self, names: Collection[str]) -> Iterator[Moves]:
+        reader, unsolved = self.reader, self.posterior.unsolved
+        uses = {x: {rv for rv in reader.used_by(x) if rv.name in unsolved} for x in self.terms}
+        for terms in independent(uses):
+            variables = [term for term in terms if term in reader.free and term.name in unsolved]
+            moved = [rv for rv in variables if rv.name in names]
+            if moved and self.improper.isdisjoint(rv.name for rv in variables):
+                yield ModelMoves(reader, moved, [x for x in terms if uses[x].intersection(moved)])
 
     def exact_draws(self) -> Iterator[Draws]:
         if not self.batches:
@@ -69,7 +97,7 @@ class ModelReference(Reference):
         for variable in self.reader.model.deterministics:
             try:
                 if used := list(self.reader.uses([variable])):
-                    derived[variable.name] = Derived(self._distribution_of(variable, used))
+                    derived[variable.name] = self._derived(variable, used)
             except Unreadable as error:
                 skipped[variable.name] = str(error)
                 if not self._stale(variable):
@@ -85,7 +113,7 @@ class ModelReference(Reference):
         """The changed data that a Deterministic uses."""
         return sorted(map(str, self.changed & {*ancestors([variable])}))
 
-    def _distribution_of(self, variable: Variable, used: list[Variable]) -> Empirical:
+    def _derived(self, variable: Variable, used: list[Variable]) -> Derived:
         reader = self.reader
         if unsolved := sorted(rv.name for rv in used if rv.name in self.posterior.unsolved):
             raise Unreadable(f"it depends on {listing(unsolved)}")
@@ -97,20 +125,32 @@ class ModelReference(Reference):
         batches = ({rv: batch[rv.name] for rv in used} for batch in self.exact_draws())
         values = np.concatenate([function(batch)[0] for batch in batches])
         if not np.isfinite(values).all():
-            raise Unreadable("it is not finite at some exact draws")
-        return Empirical.of(values.astype(float), reader.coords(variable))
+            raise Unreadable("it is not finite at some of the joint draws")
+        parts = [x for x in self.posterior.parts if any(rv.name in x.distributions for rv in used)]
+        error = max(part.error for part in parts)
+        ess = 1 / (1 / len(values) + error**2)
+        dist = Empirical.of(values.astype(float), reader.coords(variable), ess if error else None)
+        return Derived(dist, basis=Basis.IMPORTANCE if error else Basis.EXACT)
 
     def revised(self, draws: Draws) -> Reference:
-        if any(part.overlooks(draws) for part in _integrated(self.posterior)):
-            return self.of(self.reader, self.changed, draws)
+        if any(part.overlooks(draws) for part in _searched(self.posterior)):
+            return self.of(self.reader, self.changed, draws, self.wanted)
         return self
 
     def impossible(self, draws: Draws) -> dict[str, str]:
-        reasons, values = {}, {}
+        reasons, values, supports = {}, {}, enclosing_supports(self.reader) if draws else {}
         for rv in (rv for rv in self.reader.model.free_RVs if rv.name in draws):
             x, whole = draws[rv.name], not is_of(rv, np.floating)
             strays = ~np.isfinite(x) | whole & (x != np.round(x))
-            if not strays.any():
+            low, card = supports.get(rv, (-np.inf, np.inf))
+            if (
+                rv in supports
+                and not strays.any()
+                and (beyond := (x < low) | (x >= low + card)).any()
+            ):
+                # The density cannot tell of these, since they may be no valid index.
+                reasons[rv.name] = f"{beyond.sum():,} draws lie outside {low} to {low + card - 1}"
+            elif not strays.any():
                 values[rv] = x
             elif rv.name in self.posterior.unsolved:  # the others' distributions tell of it
                 kind = "not whole numbers" if whole else "NaN or infinite"
@@ -158,8 +198,9 @@ class ModelReference(Reference):
         return reasons
 
 
-def _integrated(posterior: Posterior) -> list[IntegratedPart]:
-    return [part for part in posterior.parts if isinstance(part, IntegratedPart)]
+def _searched(posterior: Posterior) -> list[IntegratedPart | ImportancePart]:
+    """The parts that rest on a search for peaks."""
+    return [part for part in posterior.parts if isinstance(part, IntegratedPart | ImportancePart)]
 
 
 def _unrounded(x: Array, transform: Transform) -> Array:

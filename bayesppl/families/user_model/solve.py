@@ -1,25 +1,28 @@
 """Splitting a user's model into independent components, and solving all of them that can be."""
 
 import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import networkx as nx
 import pymc as pm
 from pytensor.graph import Variable
 
-from bayesppl.core.errors import ImpossibleEvidence, NoExactPath
+from bayesppl.analytic.quadrature.search import Rugged
+from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, Improper, NoExactPath
 from bayesppl.core.text import listing
-from bayesppl.distributions.parts import Draws, Part
+from bayesppl.distributions.parts import Basis, Draws, Part
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.user_model.component import Component
+from bayesppl.families.user_model.importance import ImportancePart
 from bayesppl.families.user_model.leaves import confirm_leaves, without_leaves
 from bayesppl.families.user_model.normals import Uses
 from bayesppl.families.user_model.solvers import solve_component
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Reader, Unreadable
 
-NOTE = (
-    "The exact answer is read from the same graph as the sampler's, so it checks the sampler alone."
-)
+NOTE = "The {} is read from the same graph as the sampler's, so it checks the sampler alone."
 SET_ASIDE = "nothing observed depends on it, and it has no exact distribution"
 
 
@@ -30,23 +33,41 @@ def read(model: pm.Model) -> Reader:
         raise NoExactPath(f"No exact path: {error}.") from None
 
 
-def solve(reader: Reader, draws: Draws) -> Posterior:
-    """The posterior, as far as it is exact. Any `draws` show quadrature where else to look."""
+class Solution(NamedTuple):
+    posterior: Posterior  # it may have no part
+    improper: set[str]  # the unsolved variables that have no posterior at all
+
+    def required(self) -> Posterior:
+        """The posterior, or `NoExactPath` if no variable is solved."""
+        if not self.posterior.parts:
+            by_reason: dict[str, list[str]] = {}
+            for name, reason in self.posterior.unsolved.items():
+                by_reason.setdefault(reason, []).append(name)
+            text = " ".join(f"{listing(names)}: {reason}." for reason, names in by_reason.items())
+            raise NoExactPath(f"No exact path. {text}")
+        return self.posterior
+
+
+def solve(reader: Reader, draws: Draws, approximate: Collection[Variable] = ()) -> Solution:
+    """The posterior, as far as it is exact; or, for what is joined to the variables in
+    `approximate`, as far as importance sampling goes. Any `draws` show where else to look."""
+    if not reader.free:
+        raise NoExactPath("No exact path. The model has no free variable.")
     uses = {term: reader.used_by(term) for term in reader.terms}
-    unsolved: dict[str, str] = {}
-    if not (parts := _solve_each(reader, uses, draws, unsolved)):
-        by_reason: dict[str, list[str]] = {}
-        for name, reason in unsolved.items():
-            by_reason.setdefault(reason, []).append(name)
-        text = " ".join(f"{listing(names)}: {reason}." for reason, names in by_reason.items())
-        raise NoExactPath(f"No exact path. {text or 'The model has no free variable.'}")
+    attempt = _Attempt(reader, draws, {*approximate})
+    parts, unsolved = attempt.each(uses), attempt.unsolved
     constant = _constant_terms(reader, [term for term in uses if not uses[term]])
-    log_evidence = math.nan if unsolved else parts[0].log_evidence + constant
-    object.__setattr__(parts[0], "log_evidence", log_evidence)  # it is new, but may be frozen
-    return Posterior(tuple(parts), "the model's own", unsolved=unsolved, notes=(NOTE,))
+    if parts:
+        log_evidence = math.nan if unsolved else parts[0].log_evidence + constant
+        object.__setattr__(parts[0], "log_evidence", log_evidence)  # it is new, but may be frozen
+    note = NOTE.format(
+        "exact answer" if all(x.basis is Basis.EXACT for x in parts) else "reference"
+    )
+    posterior = Posterior(tuple(parts), "the model's own", unsolved=unsolved, notes=(note,))
+    return Solution(posterior, attempt.improper)
 
 
-def _independent(uses: Uses) -> list[list[Variable]]:
+def independent(uses: Uses) -> list[list[Variable]]:
     """The terms in groups that share no free variable, all in the model's order."""
     graph = nx.Graph((term, rv) for term, used in uses.items() for rv in used)
     group = {term: i for i, terms in enumerate(nx.connected_components(graph)) for term in terms}
@@ -67,26 +88,45 @@ def _constant_terms(reader: Reader, terms: list[Variable]) -> float:
     return logp
 
 
-def _solve_each(reader: Reader, uses: Uses, draws: Draws, unsolved: dict[str, str]) -> list[Part]:
-    """The parts that can be had from these terms. The other variables are added to `unsolved`."""
-    components = (Component(reader, terms, draws) for terms in _independent(uses))
-    return [part for x in components for part in _solve_or_prune(x, uses, unsolved)]
+@dataclass
+class _Attempt:
+    """Solving one model, and what has failed so far."""
 
+    reader: Reader
+    draws: Draws
+    approximate: set[Variable]
+    unsolved: dict[str, str] = field(default_factory=dict)  # with the reasons
+    improper: set[str] = field(default_factory=set)
 
-def _solve_or_prune(component: Component, uses: Uses, unsolved: dict[str, str]) -> list[Part]:
-    """The whole component if possible, or else what is left of it without its leaves."""
-    if isinstance(outcome := solve_component(component), Part):
-        return [outcome]
-    reader, terms, reason, parts = component.reader, component.terms, outcome, []
-    kept = {term: uses[term] for term in without_leaves(reader, terms, uses)}
-    if 0 < len(kept) < len(terms):
-        parts = _solve_each(reader, kept, component.draws, unsolved)
-        leaves = [term for term in terms if term not in kept]
-        try:
-            if parts:
-                confirm_leaves(reader, leaves, parts)
-            terms, reason = leaves, SET_ASIDE
-        except Unreadable as error:
-            parts, reason = [], f"{reason}; and {error}"
-    unsolved.update({rv.name: reason for rv in terms if rv in reader.free})
-    return parts
+    def each(self, uses: Uses) -> list[Part]:
+        """The parts that can be had from these terms."""
+        components = (Component(self.reader, terms, self.draws) for terms in independent(uses))
+        return [part for component in components for part in self._whole_or_pruned(component, uses)]
+
+    def _whole_or_pruned(self, component: Component, uses: Uses) -> list[Part]:
+        """The whole component if that is exact, or else what is left of it without its leaves."""
+        if isinstance(outcome := solve_component(component), Part):
+            return [outcome]
+        reader, terms, reason = self.reader, component.terms, str(outcome).rstrip(".")
+        kept = {term: uses[term] for term in without_leaves(reader, terms, uses)}
+        if 0 < len(kept) < len(terms):
+            parts, leaves = self.each(kept), [term for term in terms if term not in kept]
+            try:
+                if parts:
+                    confirm_leaves(reader, leaves, parts)
+                self.unsolved |= {rv.name: SET_ASIDE for rv in leaves}
+                return parts
+            except Unreadable as error:
+                reason = f"{reason}; and {error}"
+        names = [rv.name for rv in component.variables]
+        wanted = component.continuous and not self.approximate.isdisjoint(component.variables)
+        if wanted and not isinstance(outcome, Improper | Rugged):
+            try:
+                part = ImportancePart(component)
+                self.unsolved = {n: why for n, why in self.unsolved.items() if n not in names}
+                return [part]
+            except BayesPPLError as error:
+                outcome, reason = error, f"{reason}; importance sampling: {str(error).rstrip('.')}"
+        self.unsolved |= dict.fromkeys(names, reason)
+        self.improper.update(names if isinstance(outcome, Improper) else ())
+        return []

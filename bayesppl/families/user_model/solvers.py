@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 
 from bayesppl.analytic.conjugacy.normal import Moments, NormalPrior, NormalUpdate
-from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, NoExactPath
+from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, Improper, NoExactPath
 from bayesppl.core.text import listing
 from bayesppl.distributions.parts import Part, Product
 from bayesppl.families.conjugate import builder
@@ -90,7 +90,7 @@ def by_quadrature(component: Component) -> Part | None:
 SOLVERS: list[Solver] = [by_elimination, by_normal_summary, by_conjugacy, by_quadrature]
 
 
-def solve_component(component: Component) -> Part | str:
+def solve_component(component: Component) -> Part | BayesPPLError:
     """The answer of the first solver that has one, or else the first reason for declining."""
     reasons = []
     for solver in SOLVERS:
@@ -100,8 +100,8 @@ def solve_component(component: Component) -> Part | str:
         except ImpossibleEvidence:
             raise
         except BayesPPLError as error:
-            reasons.append(str(error).rstrip("."))
-    return reasons[0]
+            reasons.append(error)
+    return next((error for error in reasons if isinstance(error, Improper)), reasons[0])
 
 
 def _confirmed(component: Component, *parts: Part) -> Product:

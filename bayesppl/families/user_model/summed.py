@@ -20,10 +20,9 @@ from bayesppl.families.user_model.component import Component
 from bayesppl.families.user_model.confirm import confirm, each_point, typical
 from bayesppl.families.user_model.finite import discrete_distribution
 from bayesppl.pymc_graph.density import Density
-from bayesppl.pymc_graph.dependence import footprint
 from bayesppl.pymc_graph.factors import number_elements
-from bayesppl.pymc_graph.parameter_checks import checked_by_element
-from bayesppl.pymc_graph.reader import Unreadable, Values, evaluate
+from bayesppl.pymc_graph.links import link_elements
+from bayesppl.pymc_graph.reader import Unreadable, Values
 
 MOST_JOINT_STATES = 4096
 
@@ -138,7 +137,9 @@ class SummedDiscretes:
         self.density, self.reader = component.density(), component.reader
         self.latents, listed = number_elements(self.reader, component.discrete)
         cards = np.array(listed)
-        links = self._links(start, len(cards))
+        point = {rv: x[0] for rv, x in start.items()}
+        point |= {x.rv: x.value(np.zeros(len(cards))) for x in self.latents}
+        links = link_elements(self.density, [x.rv for x in self.latents], point)
         groups, self.group = connected_components(links.T @ links, directed=False)
         count, (rows, elements) = links.shape[0], links.nonzero()
         owner = np.full(count, groups)
@@ -153,25 +154,6 @@ class SummedDiscretes:
         self.states = np.zeros((int(self.sizes.max()), len(cards)), dtype=int)
         for at, size in zip(members, self.sizes.astype(int), strict=True):
             self.states[:size, at] = np.transpose(np.unravel_index(np.arange(size), cards[at]))
-
-    def _links(self, start: Values, size: int) -> sparse.csr_array:
-        """For each element of each term, which of the `size` discrete elements it depends on."""
-        terms, inputs = self.density.terms, self.density.values
-        steps = self.reader.data | {inputs[x.rv]: x.value(np.zeros(size)) for x in self.latents}
-        steps |= {inputs[rv]: np.asarray(x[0]) for rv, x in start.items()}
-        marks = {inputs[x.rv]: np.reshape(x.elements, (*x.shape, 1)) for x in self.latents}
-        edges, count = [], 0
-        for i, term in enumerate(terms):
-            evaluate(term, steps)
-            # The groups change side by side, so one's invalid state must not rule out another's.
-            term = terms[i] = checked_by_element(term, steps)
-            length = np.size(evaluate(term, steps))
-            if (joined := footprint(term, steps, marks)) is not None:
-                rows, columns = np.nonzero((joined := joined.reshape(length, -1)) >= 0)
-                edges.append([count + rows, joined[rows, columns]])
-            count += length
-        rows, elements = np.hstack(edges)
-        return sparse.csr_array((np.ones(len(rows)), (rows, elements)), (count, size))
 
     def _weights(self, outer: Values) -> Iterator[_Weights]:
         """For as many of the points at a time as fit in memory."""

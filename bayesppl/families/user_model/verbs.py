@@ -67,6 +67,40 @@ def exact(model: "Model | pm.Model") -> Posterior:
     return as_model(model).exact()
 
 
+def reference(model: "Model | pm.Model") -> Posterior:
+    """The posterior without MCMC: exact where it can be, and else by importance sampling.
+
+    Parameters
+    ----------
+    model : a bayesppl model or pm.Model
+        Any `pm.Data` is read at its present value.
+
+    Returns
+    -------
+    Posterior
+        With a `pm.Model`'s Deterministics. Its `basis` says which variables are exact, and each
+        of the others carries its `error`. The same model always gives the same answer.
+
+    Raises
+    ------
+    NoExactPath
+        If no variable is exact, and importance sampling fails its own diagnostics.
+
+    Examples
+    --------
+    >>> import bayesppl as bp
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     _ = pm.Bernoulli("y", logit_p=pm.Normal("b", shape=4).sum(), observed=1)
+    >>> posterior = bp.reference(model)
+    >>> posterior.basis
+    {'b': 'importance sampling'}
+    >>> posterior["b"].mean().round(1)
+    array([0.3, 0.3, 0.3, 0.3])
+    """
+    return as_model(model).reference()
+
+
 def sample(
     model: "Model | pm.Model", draws: int = 1000, **options: Any
 ) -> "az.InferenceData | xr.DataTree":
@@ -99,7 +133,7 @@ def sample(
 
 
 def validate(model: "Model | pm.Model", idata: object = None, **options: Any) -> "Validation":
-    """The verdict on some draws: whether they agree with the exact posterior.
+    """The verdict on some draws: whether they follow the model's posterior.
 
     Parameters
     ----------
@@ -115,13 +149,13 @@ def validate(model: "Model | pm.Model", idata: object = None, **options: Any) ->
     Returns
     -------
     Validation
-        Its `verdict` is "agree", "inconclusive" or "disagree". It is never "agree" while a
-        variable that was asked for has no exact answer.
+        Its `verdict` is "agree", "consistent", "inconclusive" or "disagree". Its `basis` says what
+        each variable was checked against: an exact answer, importance sampling, or identities.
 
     Raises
     ------
     NoExactPath
-        If no variable has an exact answer.
+        If the model's graph cannot be read, as with a minibatch.
 
     Examples
     --------

@@ -1,17 +1,16 @@
 """Blocked Gibbs on a whole model, without PyMC's sampling loop, whose start-up is slow."""
 
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import numpy as np
 import pymc as pm
-from tqdm import tqdm
 
 from bayesppl.core.arviz_versions import InferenceData
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
+from bayesppl.core.progress import progress
 from bayesppl.mcmc.gibbs.chains import SLICE_ENTRIES, Chain, GibbsSampler
 from bayesppl.mcmc.gibbs.confirm import confirm
 from bayesppl.mcmc.options import Options
@@ -107,7 +106,9 @@ def _run_chains(sampler: GibbsSampler, options: Options, states: Array, tables: 
                 tables[number, t] = probabilities[: tables.shape[2]]
 
     cores = min(options.cores or os.cpu_count() or 1, options.chains)
-    with ThreadPoolExecutor(cores) as pool, _progress(options, tune + options.draws) as bar:
+    title = f"Sampling {options.chains} chains"
+    bar = progress(title, "draws", tune + options.draws, options.progressbar)
+    with ThreadPoolExecutor(cores) as pool, bar:
         try:
             for first in range(-tune, options.draws, at_once):
                 last = min(first + at_once, options.draws)
@@ -117,10 +118,3 @@ def _run_chains(sampler: GibbsSampler, options: Options, states: Array, tables: 
         finally:  # an interrupt reaches this thread alone, which would wait for the rest
             stop.set()
             pool.shutdown(cancel_futures=True)
-
-
-def _progress(options: Options, sweeps: int) -> tqdm:
-    """A bar that appears, in a terminal or a notebook, once a run has taken half a second."""
-    shown = options.progressbar and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-    title = f"Sampling {options.chains} chains"
-    return tqdm(total=sweeps, desc=title, unit=" draws", delay=0.5, leave=False, disable=not shown)

@@ -1,0 +1,1 @@
+"""Checks that need no reference, only the log density at and near the draws."""
