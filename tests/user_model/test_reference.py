@@ -202,6 +202,12 @@ def plateau():
     pm.Potential("y", pt.logaddexp(-(pm.Flat("x", shape=4) ** 2).sum() / 2, -60))
 
 
+def flat_shapes():
+    shapes = pm.HalfFlat("shapes", shape=2)
+    pm.BetaBinomial("y", *shapes, n=200, observed=[3, 190, 40, 120, 8, 77, 160])
+    pm.Potential("joined", -(pm.Logistic("x", shape=2) ** 2).sum() * (1 + 0 * shapes[0]))
+
+
 def separated():
     rows = np.vstack([np.eye(4), -np.eye(4)])
     pm.Bernoulli("y", logit_p=rows @ pm.Flat("x", shape=4), observed=[1] * 4 + [0] * 4)
@@ -223,6 +229,7 @@ def many():
     ("build", "cause"),
     [
         (plateau, "improper"),
+        (flat_shapes, "improper"),
         (separated, "importance sampling: the posterior has"),
         (centred_funnel, "no smooth peak"),
         (atoms, "mass on single values"),

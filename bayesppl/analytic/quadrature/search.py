@@ -1,7 +1,8 @@
 """Searching a density that nothing is known of: for peaks among many, and for endless tails."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 from scipy import signal
@@ -123,31 +124,39 @@ def _local_peaks(heights: Array) -> tuple[Array, Array]:
     return tops, np.isfinite(drop) & (drop > 1)
 
 
-def check_dies_away(logp: LogDensity, peak: Peak) -> None:
+def _directions(peak: Peak, together: Sequence[slice]) -> Array:
+    """Along the peak's own axes, and the diagonals of up to three coordinates; or of two, if there
+    are more than three; and along each set of coordinates that belong `together`."""
+    unit, tilted = np.eye(len(peak.centre)), peak.basis.T
+    rays = [*tilted / np.abs(tilted).max(axis=1, keepdims=True), *unit]
+    for size in (2, 3) if len(unit) <= 3 else (2,):
+        signs = np.array([(1, *rest) for rest in product((-1, 1), repeat=size - 1)])
+        rays += [ray for some in combinations(unit, size) for ray in signs @ some]
+    rays += [unit[at].sum(axis=0) for at in together if len(unit[at]) > 2]
+    return np.vstack([rays, -np.array(rays)])
+
+
+def check_dies_away(logp: LogDensity, peak: Peak, together: Sequence[slice] = ()) -> None:
     """Refuses a density that levels off, however far below its peak: its mass is infinite."""
-    dimensions, step = len(peak.centre), np.sqrt(2)
-    if dimensions <= 3:
-        signs = np.array([x for x in product((-1, 0, 1), repeat=dimensions) if any(x)])
-    else:
-        signs = np.vstack([np.eye(dimensions), -np.eye(dimensions)])
-    tilted = np.vstack([peak.basis.T, -peak.basis.T])
-    for direction in np.vstack([signs, tilted / np.abs(tilted).max(axis=1, keepdims=True)]):
-        sd = peak.distances(peak.centre + direction[None])[0] ** -0.5
-        ray = peak.centre + np.outer(max(sd, 0.1) * step ** np.arange(2, 32), direction)
-        heights = logp(ray)
+    directions, step = _directions(peak, together), np.sqrt(2)
+    # In many dimensions some ray is sure to rise steeply for a while, far below the peak.
+    steepest = np.inf if len(peak.centre) <= 3 else 50
+    sds = np.maximum(peak.distances(peak.centre + directions) ** -0.5, 0.1)
+    rays = peak.centre + np.outer(sds, step ** np.arange(2, 32))[..., None] * directions[:, None]
+    for ray, heights in zip(rays, logp(np.concatenate(rays)).reshape(len(rays), -1), strict=True):
         with np.errstate(invalid="ignore"):
             falls = -np.diff(heights)
         # Mass is finite only if the density falls faster than one over the distance.
         level = np.isfinite(falls) & (falls < 1.02 * np.log(step))
+        level &= (falls > -steepest) | (heights[1:] > peak.height)
         if not level.any():
             continue
         # Far enough out floats give way, and the density ends in noise or a cliff.
         broken = ~np.isfinite(heights) | is_noise(logp, ray, peak)
-        flat = level & (falls > -1)  # a steep rise may only lead to another peak
-        broken[2:] |= flat[:-1] & (falls[1:] > 100)
+        broken[2:] |= level[:-1] & (falls[1:] > 100)
         sound = max(np.argmax(np.append(broken, True)) - 1, 0)
-        # Two steps, as the last may have lost its digits.
-        if flat[:sound][-2:].any():
+        last = falls[:sound][-2:][level[:sound][-2:]]  # two, as the last may have lost its digits
+        if np.any(last > -1):
             raise Improper("the posterior does not die away, so it is improper")
-        if level[:sound][-2:].sum() == 2 and heights[sound] > peak.height - 50:
-            raise NoExactPath("the density rises without end, so it is improper or has a funnel")
+        if len(last):
+            raise NoExactPath("the density rises far out, so it is improper or has a funnel")

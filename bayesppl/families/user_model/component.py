@@ -8,6 +8,7 @@ from pytensor.graph import Variable
 
 from bayesppl.distributions.parts import Draws
 from bayesppl.families.user_model.conjugacy import Conjugacy
+from bayesppl.families.user_model.leaves import is_proper
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Reader, is_of
 
@@ -30,6 +31,11 @@ class Component:
     def conjugacy(self) -> Conjugacy:
         """Which variables are conjugate, if all are continuous."""
         return Conjugacy(self.reader, self.variables, self.terms)
+
+    @property
+    def may_be_improper(self) -> bool:
+        """A flat prior, a potential or a custom density could make the mass infinite."""
+        return not all(is_proper(self.reader, x) for x in self.terms)
 
     def density(self) -> Density:
         """The model's own log probability of the terms."""

@@ -21,7 +21,6 @@ from bayesppl.families.user_model.integrated import (
     LARGEST_GAMMA_ARGUMENT,
     check_no_atoms,
 )
-from bayesppl.families.user_model.leaves import is_normalised
 from bayesppl.families.user_model.summed import NothingSummed, SummedDiscretes, SummedOut
 from bayesppl.pymc_graph.reader import Values, prior_draws
 from bayesppl.pymc_graph.unconstrained import Unconstrained
@@ -56,10 +55,9 @@ class ImportancePart(Part):
             self._check_affordable(candidates[-4:])
             hints = self._hints(component.draws)
             peaks = census(self._logp, candidates, hints)
-            if component.has_flat_prior or not all(
-                is_normalised(reader, x) for x in component.terms
-            ):
-                check_dies_away(self._logp, max(peaks, key=lambda peak: peak.height))
+            if component.may_be_improper:
+                highest = max(peaks, key=lambda peak: peak.height)
+                check_dies_away(self._logp, highest, [*space.places.values()])
             # Seeded by name, or two parts that are alike would move in lockstep.
             rng = np.random.default_rng(list(self.variables[0].name.encode()))
             self.sample = sample = importance_sample(self._logp, peaks, hints, rng)

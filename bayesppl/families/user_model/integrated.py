@@ -17,7 +17,6 @@ from bayesppl.distributions.discrete import Marginal
 from bayesppl.distributions.parts import Draws, Part
 from bayesppl.distributions.tabulated import Bounds, Tabulated
 from bayesppl.families.user_model.component import Component
-from bayesppl.families.user_model.leaves import is_normalised
 from bayesppl.families.user_model.summed import SummedOut
 from bayesppl.pymc_graph.density import bounds_of
 from bayesppl.pymc_graph.reader import Reader, Values, prior_draws
@@ -100,8 +99,7 @@ class IntegratedPart(Part):
         self.coordinates, self.summed, reader = coordinates, summed, component.reader
         self._gamma_arguments = summed.density.gamma_arguments(coordinates.variables)
         self.peaks, effort = self._search(component)
-        # A flat prior, a potential or a custom density could make the mass infinite.
-        if component.has_flat_prior or not all(is_normalised(reader, x) for x in component.terms):
+        if component.may_be_improper:
             check_dies_away(self._logp, max(self.peaks, key=lambda peak: peak.height))
         # Where points are cheap, enough of them to show a bump on the slope of a peak.
         self.quadrature = integrate_around(self._logp, self.peaks, effort // 16)

@@ -33,14 +33,19 @@ _UNNORMALISED = (pm.Flat, pm.HalfFlat, pm.CAR, pm.ICAR, pm.LKJCorr, pm.Wishart, 
 _NORMALISED = {op for op, distribution in FAMILIES.items() if distribution not in _UNNORMALISED}
 
 
-def is_normalised(reader: Reader, term: Variable) -> bool:
-    """Whether it is one of PyMC's own proper distributions, made only of such, and left uncut."""
+def is_proper(reader: Reader, term: Variable) -> bool:
+    """Whether it is one of PyMC's own proper distributions, and made only of such."""
     if term not in reader.model.rvs_to_values:
         return False
     inner = {*ancestors(term.owner.inputs, blockers=reader.random)} - reader.random
     ops = [term.owner.op, *(x.owner.op for x in inner if x.owner and is_random(x.owner.op))]
     ops += [op.base_rv_op for op in ops if isinstance(op, pm.Truncated.rv_type)]
-    if not all(type(op) in _NORMALISED for op in ops):
+    return all(type(op) in _NORMALISED for op in ops)
+
+
+def is_normalised(reader: Reader, term: Variable) -> bool:
+    """Whether it is proper, and left uncut by its transform."""
+    if not is_proper(reader, term):
         return False
     transform, default = reader.model.rvs_to_transforms.get(term), default_transform(term)
     if transform is None or transform is default:

@@ -61,9 +61,8 @@ def _add_summaries(
     """Rows that show each element's draws and how they mixed. They test nothing else."""
     for at in chunks(len(labels), series[0].size if len(labels) else 1):
         x, names = series[at].astype(float), [labels[i] for i in at]
-        ess, r_hat, mixed = map(
-            np.array, zip(*(mixing.get(n, (np.nan, np.nan, True)) for n in names), strict=True)
-        )
+        known = [mixing.get(name, (np.nan, np.nan, True)) for name in names]
+        ess, r_hat, mixed = map(np.array, zip(*known, strict=True))
         low, high = hdi(x, table.hdi_prob)
         for kind, values in (
             (Statistic.MEAN, x.mean(axis=WITHIN)),
