@@ -144,23 +144,25 @@ def test_results_print_and_render(model):
     assert post.plot()._repr_png_().startswith(b"\x89PNG")
 
 
-def test_to_pymc_is_an_ordinary_model(model):
-    pm_model = model.to_pymc()
+# Compiling is nearly all the cost. Tests in one group run in one process, and share it.
+COMPILATION = dict.fromkeys(["coin", "multinomial"], pytest.mark.xdist_group("examples"))
+COMPILATION |= dict.fromkeys(["groups", "arms"], pytest.mark.xdist_group("two rates"))
+COMPILATION |= dict.fromkeys(
+    ["events", "shares", "normal", "pooled", "learned", "gaussian", "mixed"], pytest.mark.slow
+)
+COMPILED = [pytest.param(name, marks=COMPILATION.get(name, ())) for name in MODELS]
+
+
+@pytest.mark.parametrize("name", COMPILED)
+def test_to_pymc_is_an_ordinary_model(name):
+    pm_model = MODELS[name]().to_pymc()
     names = [variable.name for variable in pm_model.free_RVs]
     assert all(name in pm.model_to_graphviz(pm_model).source for name in names)
     prior = pm.sample_prior_predictive(5, model=pm_model, random_seed=1)
     assert set(names) <= set(prior["prior"].data_vars)
 
 
-# Compiling for NUTS is nearly all the cost. Tests in one group run in one process, and share it.
-COMPILATION = dict.fromkeys(["coin", "multinomial"], pytest.mark.xdist_group("examples"))
-COMPILATION |= dict.fromkeys(["groups", "arms"], pytest.mark.xdist_group("two rates"))
-COMPILATION |= dict.fromkeys(
-    ["events", "shares", "normal", "pooled", "learned", "gaussian", "mixed"], pytest.mark.slow
-)
-
-
-@pytest.mark.parametrize("name", [pytest.param(x, marks=COMPILATION.get(x, ())) for x in MODELS])
+@pytest.mark.parametrize("name", COMPILED)
 def test_mcmc_agrees_and_repeats(name):
     model = MODELS[name]()
     check = bp.testing.assert_agrees(model)

@@ -53,5 +53,6 @@ def check_seed(seed, tables_only=True, **options):
 
 @settings(max_examples=12)
 @given(st.integers(0, 2**32))
+@pytest.mark.slow
 def test_random_discrete_models(seed):
     assert "PyMC" not in check_seed(seed, draws=1500, chains=2, cores=1)

@@ -53,6 +53,7 @@ def constraints():
     pm.NormalMixture("y", pm.Dirichlet("shares", [1, 2]), means, top, observed=Y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "build", [forward_algorithm, two_taps_and_a_plain_output, correlated_effects, constraints]
 )

@@ -108,6 +108,7 @@ def test_the_true_period_among_a_thousand_aliases(seed):
     assert [dist.mean(), dist.std()] == pytest.approx([mean, sd], abs=1e-3 * sd)
 
 
+@pytest.mark.slow
 def test_a_period_beside_an_unknown_phase_and_two_periods():
     t, period, y = periodic(3)
     with pm.Model() as model:

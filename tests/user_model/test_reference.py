@@ -69,6 +69,7 @@ def test_our_own_models_are_their_own_reference():
     assert repr(bp.reference(bp.BetaBinomial(8, 10))["theta"]) == "Beta(9, 3)"
 
 
+@pytest.mark.slow
 def test_constraints():
     model, _ = targets.constrained(np.random.default_rng(0))
     found, alpha = weighted(model), model["shares"].owner.inputs[-1].eval()
