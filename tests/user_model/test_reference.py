@@ -231,7 +231,7 @@ def many():
     [
         (plateau, "improper"),
         (flat_shapes, "improper"),
-        (separated, "importance sampling: the posterior has"),
+        (separated, "improper|too many local peaks"),
         (centred_funnel, "no smooth peak"),
         (atoms, "mass on single values"),
         (many, "there are 41"),

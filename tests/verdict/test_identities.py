@@ -223,7 +223,7 @@ def test_a_jump_inside_a_log_probability(rng):
     with pm.Model() as model:
         edge = pm.Normal("edge")
         pm.Potential("joined", 0 * (edge + pm.Normal("x", shape=100)))
-        parts = [pm.Uniform.dist(-100, edge), pm.Uniform.dist(-100, 100)]
+        parts = [pm.Uniform.dist(-100.0, edge), pm.Uniform.dist(-100.0, 100.0)]
         pm.Mixture("y", [0.5, 0.5], parts, observed=[0.0, 0])
     draws = {"edge": rng.normal(size=SHAPE), "x": rng.normal(size=(*SHAPE, 100))}
     assert verdict(model, draws).findings[0].startswith("edge: its draws lie too low")
