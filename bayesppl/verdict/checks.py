@@ -3,7 +3,7 @@
 Series are shaped (quantity, chain, draw), and a distribution holds one element for each quantity.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,14 +33,17 @@ class Check(NamedTuple):
         return Check(*(column[index] if np.ndim(column) else column for column in self))
 
 
-def _net_ess(n: Array, error: float) -> Array:
+Count = TypeVar("Count", float, Array)
+
+
+def net_ess(n: Count, error: float) -> Count:
     """The ESS that is left once the reference's own error is counted."""
     return 1 / (1 / n + error**2)
 
 
 def t_test(exact: ArrayLike, sampled: Array, sd: ArrayLike, n: Array, error: float) -> Check:
     """Two-sided, for a mean of `n` effective draws and a reference that is `error` sds off."""
-    mc_error = sd / np.sqrt(_net_ess(n, error))
+    mc_error = sd / np.sqrt(net_ess(n, error))
     p_value = 2 * special.stdtr(n / DRAWS_PER_DF, -np.abs(sampled - exact) / mc_error)
     return Check(exact, sampled, mc_error, n, p_value, p_value)
 
@@ -72,7 +75,7 @@ def interval(x: Array, dist: Continuous, prob: float, sampled: Array, exact: Arr
     """
     low, high = sampled
     n = ess((low[:, None, None] <= x) & (x <= high[:, None, None]))
-    m = _net_ess(n, dist.error) / HDI_INFLATION
+    m = net_ess(n, dist.error) / HDI_INFLATION
     mass = dist.cdf(high) - dist.cdf(low)
     too_little = special.betainc(m * prob, m * (1 - prob) + 1, mass)
     # The shortest of many intervals was picked, which favours those that hold too little.
@@ -133,7 +136,7 @@ def state(inside: Array, exact: Array, error: float = 0, exact_draws: float = 0)
     if exact_draws:
         error, plain = exact_draws**-0.5, two_binomials(exact, sampled, n, exact_draws)
     else:
-        plain = binomial(exact, sampled, _net_ess(n, error))
+        plain = binomial(exact, sampled, net_ess(n, error))
     rare = inside ^ (exact > 0.5)[:, None, None]
     visits = (rare[..., 1:] & ~rare[..., :-1]).sum(axis=WITHIN) + rare[..., 0].sum(axis=1)
     # With few visits the ESS cannot tell how sticky the state is, so a deficit proves little.
@@ -141,7 +144,7 @@ def state(inside: Array, exact: Array, error: float = 0, exact_draws: float = 0)
     df = np.where(deficit, np.minimum(n / DRAWS_PER_DF, visits / 2), n / DRAWS_PER_DF)
     z = np.maximum(special.ndtri(plain / 2), -40)
     p_value = np.where(df > 0, 2 * special.stdtr(np.maximum(df, 0.5), z), 1)
-    mc_error = np.sqrt(np.clip(exact * (1 - exact), 0, 1) / _net_ess(n, error))
+    mc_error = np.sqrt(np.clip(exact * (1 - exact), 0, 1) / net_ess(n, error))
     return Check(exact, sampled, mc_error, n, p_value, plain)
 
 

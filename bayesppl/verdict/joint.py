@@ -234,7 +234,7 @@ def _cells(members: _MatchedSeries) -> _MatchedSeries:
 def _add_worst(table: CheckTable, events: _MatchedSeries, tests: int, weight: int) -> None:
     """The events stand for `tests` tests, which share as much of alpha as `weight` single ones."""
     exact = events.exact.mean(axis=1)
-    effective = 1 / (1 / events.exact.shape[1] + table.joint_error**2)
+    effective = checks.net_ess(events.exact.shape[1], table.joint_error)
     check = checks.state(events.sampled, exact, exact_draws=effective)
     weight, mixed = min(weight, tests), check.ess >= LEAST_EVENT_ESS
     doubtful = np.flatnonzero(~mixed | (check.plain_p_value < table.alpha / tests))

@@ -12,7 +12,7 @@ from bayesppl.distributions.resampled import Guarded
 from bayesppl.families.model import ALPHA, Model
 from bayesppl.families.user_model.recorded import changed_data, posterior_change
 from bayesppl.families.user_model.reference import ModelReference
-from bayesppl.families.user_model.solve import Solution, read, solve
+from bayesppl.families.user_model.solve import read, required, solve
 from bayesppl.pymc_graph.versions import quiet_pytensor
 from bayesppl.verdict.compare import CheckOptions, inconclusive
 from bayesppl.verdict.draws import SamplerOutput
@@ -34,13 +34,12 @@ class UserModel(Model):
 
     def exact(self) -> Posterior:
         with quiet_pytensor():
-            return solve(read(self._model), {}).required()
+            return required(solve(read(self._model), {}).posterior)
 
     def reference(self) -> Posterior:
         with quiet_pytensor():
             reader = read(self._model)
-            reference = ModelReference.of(reader, set(), {}, reader.free)
-        posterior = Solution(reference.posterior, reference.improper).required()
+            posterior = required(ModelReference.of(reader, set(), {}, reader.free).posterior)
         derived = {
             name: replace(x, distribution=Guarded.around(cast(Empirical, x.distribution)))
             for name, x in posterior.derived.items()

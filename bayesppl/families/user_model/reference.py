@@ -30,6 +30,7 @@ from bayesppl.families.user_model.solve import independent, solve
 from bayesppl.pymc_graph.density import Batched, Density
 from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, is_of
 from bayesppl.pymc_graph.supports import enclosing_supports
+from bayesppl.verdict.checks import net_ess
 from bayesppl.verdict.identities.moves import Moves
 from bayesppl.verdict.reference import EXACT_DRAWS, Reference, ShapeOnly
 
@@ -128,7 +129,7 @@ class ModelReference(Reference):
             raise Unreadable("it is not finite at some of the joint draws")
         parts = [x for x in self.posterior.parts if any(rv.name in x.distributions for rv in used)]
         error = max(part.error for part in parts)
-        ess = 1 / (1 / len(values) + error**2)
+        ess = net_ess(len(values), error)
         dist = Empirical.of(values.astype(float), reader.coords(variable), ess if error else None)
         return Derived(dist, basis=Basis.IMPORTANCE if error else Basis.EXACT)
 

@@ -37,15 +37,16 @@ class Solution(NamedTuple):
     posterior: Posterior  # it may have no part
     improper: set[str]  # the unsolved variables that have no posterior at all
 
-    def required(self) -> Posterior:
-        """The posterior, or `NoExactPath` if no variable is solved."""
-        if not self.posterior.parts:
-            by_reason: dict[str, list[str]] = {}
-            for name, reason in self.posterior.unsolved.items():
-                by_reason.setdefault(reason, []).append(name)
-            text = " ".join(f"{listing(names)}: {reason}." for reason, names in by_reason.items())
-            raise NoExactPath(f"No exact path. {text}")
-        return self.posterior
+
+def required(posterior: Posterior) -> Posterior:
+    """The posterior, or `NoExactPath` if no variable is solved."""
+    if not posterior.parts:
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in posterior.unsolved.items():
+            by_reason.setdefault(reason, []).append(name)
+        text = " ".join(f"{listing(names)}: {reason}." for reason, names in by_reason.items())
+        raise NoExactPath(f"No exact path. {text}")
+    return posterior
 
 
 def solve(reader: Reader, draws: Draws, approximate: Collection[Variable] = ()) -> Solution:
