@@ -8,7 +8,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import is_jitted
 
 
@@ -56,10 +56,27 @@ class _Cache(FunctionCache):
     def __init__(self, dispatcher: Any) -> None:
         super().__init__(dispatcher.py_func)
         self._dispatcher = dispatcher
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _LabelledFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def _index_key(self, sig: object, codegen: object) -> tuple[object, ...]:
         text = repr(list(_ingredients(self._dispatcher, (), set())))
         return *super()._index_key(sig, codegen), hashlib.sha256(text.encode()).hexdigest()
+
+
+class _LabelledFiles(IndexDataCacheFile):
+    """Machine code that says what it was compiled for, since Numba's index can be wrong.
+
+    Numba numbers its files without a lock. Two processes can give one number to two signatures,
+    and from then on one of them would run code that reads its integers as floats.
+    """
+
+    def save(self, key: object, data: object) -> None:
+        super().save(key, ((key, self._source_stamp, self._version), data))
+
+    def load(self, key: object) -> object:
+        entry = super().load(key)
+        return entry[1] if entry and entry[0] == (key, self._source_stamp, self._version) else None
 
 
 def _ingredients(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[object]:

@@ -2,7 +2,11 @@ import os
 import subprocess
 import sys
 
+import numba
+import numpy as np
 import pytest
+
+from bayesppl.core.jit import kernel
 
 CALLEE = """
 import numpy as np
@@ -46,3 +50,22 @@ def test_the_cache_follows_what_a_kernel_takes_from_other_files(tmp_path):
     assert run(1, 2, 3) == ["1 compiled", "2 compiled", "3 compiled", "0 compiled"]
     assert run(4, 5, 6) == ["4 compiled", "5 compiled", "6 compiled", "0 cached"]
     assert run(4, 5, 7) == ["4 cached", "5 cached", "7 compiled", "0 cached"]
+
+
+def test_machine_code_that_was_filed_under_another_signature_is_not_run(tmp_path, monkeypatch):
+    """Processes that compile at the same moment can give two signatures one file name."""
+
+    def first(x):
+        return x[0] * 1.0
+
+    def answers():
+        compiled = kernel(first)
+        values = [compiled(np.ones(1, dtype)) for dtype in (np.int32, np.float32)]
+        return values, len(compiled.stats.cache_hits)
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert answers() == ([1, 1], 0)
+    one, other = tmp_path.rglob("*.nbc")
+    other.write_bytes(one.read_bytes())
+    assert answers() == ([1, 1], 1)
+    assert answers() == ([1, 1], 2)
