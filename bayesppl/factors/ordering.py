@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesppl.core.inputs import Array
-from bayesppl.core.jit import kernel
+from bayesppl.core.jit import for_fixed_types, kernel
 
 HOPELESS = 1e15  # table entries
 HUB = 128  # a variable with more neighbours is scored by their number alone
@@ -43,12 +43,14 @@ def best_order(
     `runs` is how often the order will be used. A variable goes after all those of lower `stages`.
     """
     stages = np.zeros(len(free), np.int64) if stages is None else stages
-    effort = ENTRIES_PER_SCORE * int(free.sum())
-    order, cost = greedy_order(graph, scopes, free, stages, 0, HOPELESS)
+    scopes, stages = np.ascontiguousarray(scopes, np.int64), np.ascontiguousarray(stages, np.int64)
+    question = graph, scopes, np.ascontiguousarray(free, bool), stages
+    order, cost = _greedy_order(*question, 0, HOPELESS)
+    effort = ENTRIES_PER_SCORE * len(order)
     for attempt in range(1, MOST_TRIES):
         if attempt * effort >= cost * runs or (cost >= HOPELESS and attempt > 2):
             break
-        other, other_cost = greedy_order(graph, scopes, free, stages, attempt, min(cost, HOPELESS))
+        other, other_cost = _greedy_order(*question, attempt, min(cost, HOPELESS))
         if other_cost < cost:
             order, cost = other, other_cost
     return order[np.argsort(stages[order], kind="stable")] if cost >= HOPELESS else order
@@ -98,6 +100,9 @@ def greedy_order(
             return order, np.inf
         _join(near[v], near, alive, marks, degree, stale, unscored)
     return order, cost
+
+
+_greedy_order = for_fixed_types(greedy_order)
 
 
 @kernel
