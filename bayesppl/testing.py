@@ -65,7 +65,7 @@ def assert_consistent(
     >>> import numpy as np
     >>> import pymc as pm
     >>> with pm.Model() as model:
-    ...     _ = pm.Laplace("x", 0, 1, shape=100)
+    ...     _ = pm.CustomDist("x", logp=lambda x: -abs(x), shape=100)
     >>> draws = {"x": np.random.default_rng(0).laplace(size=(4, 1000, 100))}
     >>> bp.testing.assert_consistent(model, draws).basis
     {'x': 'identities'}

@@ -127,3 +127,6 @@ class Derived:
     # Its values, from draws with any leading axes. None says that the sampler records it itself.
     compute: Callable[[Draws], Array] | None = None
     basis: Basis = Basis.EXACT  # of the draws that gave its distribution
+    # Its part of joint draws, from the rest of them. None leaves it out of those.
+    draw: Callable[[Draws, np.random.Generator], Array] | None = None
+    is_free: bool = False  # a prediction: it has noise of its own, and a sampler must draw it

@@ -99,7 +99,8 @@ class Posterior(Tabular):
     @property
     def methods(self) -> dict[str, str]:
         """The path that solved each variable."""
-        return {name: part.method for part in self.parts for name in part.distributions}
+        methods = {name: part.method for part in self.parts for name in part.distributions}
+        return methods | {name: "Monte Carlo" for name, x in self.derived.items() if x.draw}
 
     @property
     def basis(self) -> dict[str, str]:
@@ -136,6 +137,8 @@ class Posterior(Tabular):
     def draw(self, draws: int = 1000, random_seed: Seed = None) -> dict[str, Array]:
         """Independent draws from the joint posterior, each variable shaped (draws, ...).
 
+        A PyMC model's Deterministics and predictions are among them.
+
         Parameters
         ----------
         draws : int
@@ -145,8 +148,13 @@ class Posterior(Tabular):
             The same seed gives the same draws.
         """
         size, rng = as_size(draws, "draws"), as_generator(random_seed)
-        check_memory(8 * size * self.size, f"{size:,} draws")
-        return {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
+        derived = {name: x.draw for name, x in self.derived.items() if x.draw}
+        values = self.size + sum(self[name].size for name in derived)
+        check_memory(8 * size * values, f"{size:,} draws")
+        drawn = {name: x for part in self.parts for name, x in part.draw(size, rng).items()}
+        for name, draw in derived.items():
+            drawn[name] = draw(drawn, rng)
+        return drawn
 
     def dependence(self) -> Iterator[ConditionalPairs | Joint]:
         """What is known of the dependence: within each part, and none between neighbours."""

@@ -102,7 +102,9 @@ class Tabulated(Continuous):
         cumulative = np.cumsum(np.pad(np.maximum(masses, 0), ((0, 0), (1, 0))), axis=1)
         total = cumulative[:, -1:]
         if moments is None:
-            moments = _moments(support.backward(knots)[0], density * np.gradient(knots, axis=1))
+            moments = settled_moments(
+                support.backward(knots)[0], density * np.gradient(knots, axis=1)
+            )
         return cls(rows, knots, cumulative / total, density / total, moments, support, error=error)
 
     @classmethod
@@ -167,7 +169,7 @@ def _slopes(knots: Array, values: Array) -> Array:
     return np.pad(weighted / (steps[:, 1:] + steps[:, :-1]), ((0, 0), (1, 1)), mode="edge")
 
 
-def _moments(x: Array, weights: Array) -> Array:
+def settled_moments(x: Array, weights: Array) -> Array:
     """The mean, variance and excess kurtosis; NaN for one that the outermost knots add much to."""
     weights = weights / weights.sum(axis=1, keepdims=True)
     outer = np.cumsum(weights, axis=1) < 1e-11

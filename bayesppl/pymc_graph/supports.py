@@ -1,7 +1,7 @@
 """The values that a discrete variable can take."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
@@ -21,6 +21,7 @@ MOST_PARENT_STATES = 2**10  # that are tried, to find how far a bound can move
 class Support(NamedTuple):
     lowest: int
     card: int  # the number of values, from the lowest up
+    is_cut_off: bool
 
 
 def finite_support(reader: Reader, rv: Variable) -> Support:
@@ -30,26 +31,42 @@ def finite_support(reader: Reader, rv: Variable) -> Support:
     return _support(reader, rv, reader.constant)
 
 
-def enclosing_supports(reader: Reader) -> dict[Variable, Support]:
+def enclosing_supports(
+    reader: Reader,
+    variables: Sequence[Variable] | None = None,
+    cutoffs: Mapping[Variable, int] | None = None,
+) -> dict[Variable, Support]:
     """For each free variable that has one, a range that holds its support whatever its parents.
 
-    Values in the range that the parents rule out have a log probability of -inf.
+    Values in the range that the parents rule out have a log probability of -inf. `cutoffs` are the
+    highest values to keep of any counts. By default all the model's variables are read.
     """
     supports: dict[Variable, Support] = {}
-    for rv in reader.model.free_RVs:
+    for rv in reader.model.free_RVs if variables is None else variables:
         if np.dtype(rv.dtype).kind in "iu":
             with suppress(Unreadable):
-                supports[rv] = _support(reader, rv, lambda bound: _reach(reader, bound, supports))
+                cutoff = (cutoffs or {}).get(rv, math.inf)
+                supports[rv] = _support(reader, rv, lambda x: _reach(reader, x, supports), cutoff)
     return supports
 
 
-def _support(reader: Reader, rv: Variable, values: Callable[[Variable], Array]) -> Support:
+def is_unbounded_count(reader: Reader, rv: Variable) -> bool:
+    """Whether it is of a family with a lowest value and no highest."""
+    with suppress(Unreadable):
+        low, high = _ends(reader, rv, lambda bound: np.asarray(reader.value(bound, {})))
+        return math.isfinite(low) and high > MOST_STATES**3
+    return False
+
+
+def _support(
+    reader: Reader, rv: Variable, values: Callable[[Variable], Array], cutoff: float = math.inf
+) -> Support:
     if reader.model.rvs_to_transforms.get(rv) is not None:
         raise Unreadable(f"{rv.name} is discrete, yet has a transform")
     low, high = _ends(reader, rv, values)
-    if not high - low < MOST_STATES:
+    if not min(high, cutoff) - low < MOST_STATES:
         raise Unreadable(f"{rv.name} has over {MOST_STATES:,} states")
-    return Support(int(low), max(int(high - low + 1), 1))
+    return Support(int(low), max(int(min(high, cutoff) - low + 1), 1), cutoff < high)
 
 
 def _ends(reader: Reader, rv: Variable, values: Callable[[Variable], Array]) -> tuple[float, float]:

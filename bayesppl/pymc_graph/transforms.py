@@ -1,5 +1,6 @@
 """Coordinates in which NUTS moves easily. They change the geometry, never the distribution."""
 
+import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.transforms import ZeroSumTransform
 from pymc.logprob.transforms import Transform
@@ -107,3 +108,32 @@ class Standardised(Transform):
 
     def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
         return pt.log(self.share * inputs[-1]) + pt.zeros_like(value)
+
+
+class ScalesAndAngles(Transform):
+    """A packed Cholesky factor as the log of each row's length, and the row's slopes.
+
+    For two rows those are the log sds and Fisher's z. In PyMC's own coordinates, a row's entries
+    all shrink with its sd, which makes a funnel.
+    """
+
+    name = "scales_and_angles"
+    ndim_supp = 1
+
+    def __init__(self, entries: int) -> None:
+        self.rows, columns = np.tril_indices(int((2 * entries) ** 0.5))
+        self.is_diagonal = self.rows == columns
+        self.diagonal = np.flatnonzero(self.is_diagonal)[self.rows]  # of each entry's row
+        self.same_row = (self.rows[:, None] == self.rows).astype(float)
+
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        slopes = pt.arcsinh(value / value[..., self.diagonal])
+        return pt.where(self.is_diagonal, pt.log(value**2 @ self.same_row) / 2, slopes)
+
+    def backward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        slopes = pt.where(self.is_diagonal, 1.0, pt.sinh(value))
+        return slopes * pt.exp(value[..., self.diagonal]) / pt.sqrt(slopes**2 @ self.same_row)
+
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        diagonals = pt.log(self.backward(value)[..., self.diagonal])
+        return (diagonals + pt.where(self.is_diagonal, 0.0, pt.log(pt.cosh(value)))).sum(axis=-1)

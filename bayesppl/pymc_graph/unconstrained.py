@@ -15,6 +15,7 @@ from pytensor.scan.op import Scan
 from bayesppl.core.inputs import Array
 from bayesppl.pymc_graph.density import Batched, Density, detached, stand_ins
 from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, default_transform
+from bayesppl.pymc_graph.transforms import ScalesAndAngles
 
 NUDGE = 1e-5  # for finite differences
 MOST_CONFIRMED = 256  # coordinates of a transform whose Jacobian is confirmed
@@ -27,15 +28,20 @@ class Unconstrained:
     """
 
     def __init__(
-        self, reader: Reader, variables: Sequence[Variable], held: Sequence[Variable] = ()
+        self,
+        reader: Reader,
+        variables: Sequence[Variable],
+        held: Sequence[Variable] = (),
+        straightened: bool = False,
     ) -> None:
+        """`straightened` asks for our own coordinates where PyMC's have a funnel."""
         self.reader, self.variables = reader, variables
         self.inputs, self.shapes = stand_ins(held), dict[Variable, tuple[int, ...]]()
         self._values, self._jacobian = dict(self.inputs), pt.zeros(())
         self._forward: list[Variable] = []
         for rv in variables:
             try:
-                self._add(rv, _transform(reader, rv))
+                self._add(rv, _transform(reader, rv, straightened))
             except Exception as error:  # a transform may be the user's own, and raise anything
                 raise Unreadable(f"the transform of {rv.name} cannot be used ({error})") from None
         ends = [0, *accumulate(int(np.prod(shape)) for shape in self.shapes.values())]
@@ -118,10 +124,12 @@ class Unconstrained:
             raise Unreadable(f"{fault} its log_jac_det is not the Jacobian of its backward")
 
 
-def _transform(reader: Reader, rv: Variable) -> Transform | None:
+def _transform(reader: Reader, rv: Variable, straightened: bool) -> Transform | None:
     transform = reader.model.rvs_to_transforms[rv] or default_transform(rv)
     if isinstance(transform, CircularTransform):  # which would repeat the density for ever
         return pm.distributions.transforms.Interval(-np.pi, np.pi)
+    if straightened and type(transform) is pm.distributions.transforms.CholeskyCovPacked:
+        return ScalesAndAngles(reader.shape(rv)[-1])
     return transform
 
 

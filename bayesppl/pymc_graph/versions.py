@@ -34,6 +34,7 @@ with quiet_pytensor():
     import pytensor.tensor as pt
     from pymc.backends.arviz import find_constants, find_observations
     from pymc.data import MinibatchOp
+    from pymc.distributions.multivariate import _LKJCholeskyCovRV as LKJCholeskyCovRV
     from pymc.distributions.truncated import TruncatedRV
     from pymc.initial_point import make_initial_point_expression
     from pymc.pytensorf import find_rng_nodes, replace_rng_nodes, reseed_rngs

@@ -68,7 +68,8 @@ def _compare(
     posterior = reference.posterior
     table = CheckTable(options.hdi_prob, options.alpha, joint_error=reference.error)
     dists, draws = _select(reference, run, options, table)
-    free = {name: dist for name, dist in dists.items() if name not in posterior.derived}
+    functions = {name for name, x in posterior.derived.items() if not x.is_free}
+    free = {name: dist for name, dist in dists.items() if name not in functions}
     unsolved = [name for name in posterior.unsolved if options.wants(name)]
     layouts = {name: x for name, x in reference.watched.items() if unsolved and run.holds(name)}
     draws = {**run.match(layouts), **draws}
@@ -86,6 +87,8 @@ def _compare(
 
     untested = [name for name in unsolved if name in table.unchecked or name not in basis]
     untested += [n for n in free if any((n, i) not in table.tested for i in range(free[n].size))]
+    predictions = (name for name in posterior.derived if name not in functions)
+    untested += [name for name in predictions if options.wants(name) and name not in dists]
     accounted_for = {*basis, *untested}
     untested += [name for name in options.var_names or () if name not in accounted_for]
     doubts = [table.doubt] if table.doubt else []

@@ -15,6 +15,13 @@ VALUES_AT_ONCE = 2**22
 SEED = 1764  # any will do; fixed, so that the same draws always get the same verdict
 
 
+def joint_draws(posterior: Posterior) -> Iterator[Draws]:
+    """EXACT_DRAWS of them, in batches that fit in memory."""
+    rng, step = np.random.default_rng(SEED), max(VALUES_AT_ONCE // posterior.size, 1)
+    for start in range(0, EXACT_DRAWS, step):
+        yield posterior.draw(min(step, EXACT_DRAWS - start), rng)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ShapeOnly(Distribution):
     """A variable of which only the shape and the labels are known."""
@@ -37,10 +44,8 @@ class Reference:
     watched: Mapping[str, Distribution] = field(default_factory=dict)
 
     def exact_draws(self) -> Iterator[Draws]:
-        """EXACT_DRAWS joint draws, in batches that fit in memory."""
-        rng, step = np.random.default_rng(SEED), max(VALUES_AT_ONCE // self.posterior.size, 1)
-        for start in range(0, EXACT_DRAWS, step):
-            yield self.posterior.draw(min(step, EXACT_DRAWS - start), rng)
+        """Joint draws, in batches."""
+        return joint_draws(self.posterior)
 
     @property
     def error(self) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+from bayesppl.analytic.quadrature.integral import Nodes
 from bayesppl.analytic.quadrature.mixtures import WidenedBetas, mixed_distribution
 from bayesppl.distributions.beta import Beta
 from bayesppl.distributions.mixture import BetaMixture
@@ -17,7 +18,7 @@ def closed_form(a, b):
 
 
 def of_any_family(a, b):
-    return mixed_distribution(list(map(Beta, a, b)), WEIGHTS, WEIGHTS, 0.0)
+    return mixed_distribution("x", lambda _: Beta(a, b), (), Nodes.of(None, WEIGHTS, 0.0))
 
 
 def many_at_once(a, b):

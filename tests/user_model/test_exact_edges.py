@@ -44,6 +44,7 @@ def test_a_random_model_is_solved_rightly_or_refused(seed):
         return
     for name in {"a", "b"} - posterior.unsolved.keys():
         room = 1e-3 * fine[name][1] + 3 * np.abs(fine[name] - coarse[name]).max() + 1e-9
+        room += 4.5 * posterior[name].error * fine[name][1] * (name in posterior.derived)
         found = [posterior[name].mean(), posterior[name].std()]
         assert found == pytest.approx(fine[name], abs=room), recipe
 
@@ -288,7 +289,12 @@ def test_predictions_are_pruned():
         pm.ZeroInflatedPoisson("next", 0.5, pm.LogNormal("rate", 0, s, shape=4))
         pm.Uniform("within", 0, s, shape=4)
     posterior = bp.exact(model)
-    assert repr(posterior["s"]) == "Gamma(4, 4)" and len(posterior.unsolved) == 3
+    assert repr(posterior["s"]) == "Gamma(4, 4)" and not posterior.unsolved
+    within = posterior["within"]  # half of s, whose mean is 1
+    assert within.mean() == pytest.approx([0.5] * 4, abs=4.5 * within.error * within.std().max())
+    drawn = posterior.draw(500, random_seed=1)
+    assert np.all(drawn["within"] < drawn["s"][:, None])
+    assert np.all(drawn["next"][drawn["rate"] < 0.01] < 3) and drawn["next"].max() > 3
 
 
 def test_a_continuous_variable_with_mass_on_a_point_is_refused():

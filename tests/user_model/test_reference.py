@@ -100,7 +100,7 @@ def test_variables_that_state_their_shape_by_themselves():
     with pm.Model(coords={"g": list("abcd")}) as model:
         pm.ZeroSumNormal("contrasts", dims="g")
         pm.AR("w", rho=[0.6], sigma=0.8, init_dist=pm.Normal.dist(), shape=5)
-    found = bp.reference(model)
+    found = weighted(model)
     assert_follows(found["contrasts"], stats.norm(0, np.sqrt(0.75)).ppf(LEVELS))
     assert_follows(found["w"], stats.norm.ppf(LEVELS))
     assert not found["w"].has_ties().any()
@@ -126,7 +126,7 @@ def test_discrete_variables_are_summed_out():
         z = pm.Bernoulli("z", 0.3)
         pm.Normal("y", pm.Normal("x", shape=4).sum() + 3 * z, 1, observed=2.0)
     odds = 0.3 / 0.7 * np.exp((4 - 1) / 10)
-    z = bp.reference(model)["z"]
+    z = weighted(model)["z"]
     assert z.prob(1) == pytest.approx(odds / (1 + odds), abs=4.5 * z.error / 2)
 
 
@@ -215,7 +215,8 @@ def separated():
 
 
 def centred_funnel():
-    pm.Poisson("y", pt.exp(pm.Normal("x", 0, pm.HalfNormal("sd"), shape=8)), observed=[1] * 8)
+    x = pm.Normal("x", 0, pm.HalfNormal("sd"), shape=8)
+    pm.Poisson("y", pt.exp(x + x[::-1]), observed=[1] * 8)
 
 
 def atoms():
@@ -223,7 +224,7 @@ def atoms():
 
 
 def many():
-    pm.Laplace("x", 0, 1, shape=41)
+    pm.Logistic("y", pm.Laplace("x", 0, 1, shape=41).sum(), 1, observed=0.0)
 
 
 @pytest.mark.parametrize(

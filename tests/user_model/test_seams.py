@@ -15,8 +15,6 @@ from bayesppl.distributions.gamma import InverseGamma
 from bayesppl.distributions.parts import Independent
 from bayesppl.families.user_model import conjugacy, solvers
 
-GEOMETRIC = Likelihood(lambda trials, _: (1, trials - 1))
-
 
 def mean_and_evidence(density, high):
     total, first = (
@@ -25,12 +23,11 @@ def mean_and_evidence(density, high):
     return first / total, total
 
 
-def test_a_new_likelihood_beside_an_old_one(monkeypatch):
+def test_two_likelihoods_of_one_variable():
     with pm.Model() as model:
         p = pm.Beta("p", 2, 3, shape=2)
         pm.Geometric("tries", p[[0, 1, 1]], observed=[4, 1, 7])
         pm.Binomial("won", 10, p[0], observed=3)
-    monkeypatch.setitem(BetaUpdate.likelihoods, "Geometric", GEOMETRIC)
     post, prior = bp.exact(model), stats.beta(2, 3).pdf
     means, evidences = zip(
         mean_and_evidence(lambda p: prior(p) * stats.geom.pmf(4, p) * stats.binom.pmf(3, 10, p), 1),
@@ -41,13 +38,10 @@ def test_a_new_likelihood_beside_an_old_one(monkeypatch):
     assert post.log_evidence == pytest.approx(np.log(evidences).sum())
 
 
-def test_a_new_likelihood_is_summed_out_under_a_hyperparameter(monkeypatch):
+def test_a_likelihood_is_summed_out_under_a_hyperparameter():
     tries = np.array([4, 1, 7, 2, 2])
     with pm.Model() as model:
         pm.Geometric("tries", pm.Beta("p", 2, pm.HalfNormal("b", 3), shape=5), observed=tries)
-    with pytest.raises(bp.NoExactPath, match="tries uses it in a way that is not conjugate"):
-        bp.exact(model)
-    monkeypatch.setitem(BetaUpdate.likelihoods, "Geometric", GEOMETRIC)
     mean, _ = mean_and_evidence(
         lambda b: stats.halfnorm.pdf(b, 0, 3) * stats.betanbinom.pmf(tries - 1, 1, 2, b).prod(), 40
     )
@@ -78,7 +72,7 @@ def test_a_new_rule(monkeypatch):
     y, units = np.array([1.2, -0.3, 4.0]), np.array([1, 0.5, 3])
     with pm.Model() as model:
         pm.Laplace("y", 0.5, pm.InverseGamma("b", 3, 2) * units, observed=y)
-    monkeypatch.setattr(conjugacy, "RULES", [*RULES, LaplaceScale])
+    monkeypatch.setattr(conjugacy, "RULES", [LaplaceScale, *RULES])
     mean, evidence = mean_and_evidence(
         lambda b: stats.invgamma.pdf(b, 3, scale=2) * stats.laplace.pdf(y, 0.5, b * units).prod(),
         np.inf,
@@ -95,14 +89,14 @@ def test_a_rule_names_distributions_that_pymc_has(rule):
 
 def test_a_new_solver_gets_what_the_others_decline_and_the_first_reason_stands(monkeypatch):
     def by_prior(component):
-        if [term.name for term in component.terms] != ["scales"]:
+        if [term.name for term in component.terms] != ["scales", "nothing"]:
             raise bp.NoExactPath("it is more than a prior")
         return Independent("scales", InverseGamma(np.full(4, 3), 2), method="the prior")
 
     with pm.Model() as model:
-        pm.InverseGamma("scales", 3, 2, shape=4)
+        pm.Potential("nothing", 0 * pm.InverseGamma("scales", 3, 2, shape=4).sum())
         pm.Beta("rate", 1, 1)
-        pm.StudentT("z", 4, mu=pm.Normal("many", shape=4), sigma=1, observed=np.zeros(4))
+        pm.StudentT("z", 4, mu=pm.Normal("many", shape=4).sum(), sigma=1, observed=np.zeros(4))
     monkeypatch.setattr(solvers, "SOLVERS", [*solvers.SOLVERS, by_prior])
     post = bp.exact(model)
     assert post.methods == {"scales": "the prior", "rate": "closed form"}

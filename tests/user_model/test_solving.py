@@ -149,18 +149,15 @@ def test_a_shared_parent_is_not_split_and_a_partial_model_says_what_is_left():
         shared = pm.Gamma("shared", 2, 1)
         pm.Poisson("count", shared, observed=3)
         pm.Normal("size", shared, 1, observed=1.0)
-        pm.StudentT("z", 4, mu=pm.Normal("many", shape=5), sigma=1, observed=Y)
+        pm.StudentT("z", 4, mu=pm.Normal("many", shape=5).cumsum(), sigma=1, observed=Y)
     post = bp.exact(model)
     mean, _ = mean_by_quad(lambda r: r**4 * np.exp(-2 * r - (r - 1) ** 2 / 2), 0, 20)
     assert (
         post["shared"].mean() == pytest.approx(mean, abs=1e-5)
         and repr(post["theta"]) == "Beta(4, 8)"
     )
-    assert post.methods["theta"] == "closed form" and set(post.unsolved) == {
-        "next",
-        "later",
-        "many",
-    }
+    assert post.methods["theta"] == "closed form" and set(post.unsolved) == {"many"}
+    assert post.methods["next"] == post.methods["later"] == "Monte Carlo"
     draws = {name: x.reshape(4, 1000) for name, x in post.draw(4000, random_seed=1).items()}
     check = bp.validate(model, draws)
     assert check.verdict == "inconclusive" and "could not be checked" in check.findings[0]
@@ -183,21 +180,16 @@ def test_recognition_is_checked_against_the_logp(monkeypatch):
         bp.exact(bp.examples.coin().to_pymc())
 
 
-@pytest.mark.parametrize("kind", ["flat", "separated", "unidentified", "ordered"])
+@pytest.mark.parametrize("kind", ["flat", "separated", "unidentified"])
 def test_refusals_name_the_variable(kind):
     with pm.Model() as model:
-        if kind == "ordered":
-            b = pm.Normal(
-                "b", shape=2, transform=pm.distributions.transforms.ordered, initval=[-1, 1]
-            )
-            pm.Normal("y", b, 1, observed=Y[:2])
-        elif kind == "separated":
+        if kind == "separated":
             pm.Bernoulli("y", logit_p=pm.Flat("b") * np.array([-1.0, 1]), observed=[0, 1])
         elif kind == "unidentified":
             pm.Normal("y", pm.Flat("b", shape=2).sum(), 1, observed=Y)
         else:
             pm.Normal("y", 0, pm.HalfFlat("b"), observed=[1.0])
-    with pytest.raises(bp.NoExactPath, match=r"b: .*(improper|transform)"):
+    with pytest.raises(bp.NoExactPath, match=r"b: .*improper"):
         bp.exact(model)
 
 

@@ -15,6 +15,7 @@ from scipy import stats
 
 import bayesppl as bp
 from bayesppl.core.arviz_versions import container
+from bayesppl.families.user_model import derived
 from bayesppl.verdict.identities import continuous
 from bayesppl.verdict.identities.balance import Flows
 from benchmarks import targets
@@ -118,7 +119,7 @@ def test_a_funnel_whose_neck_is_never_entered(missing, outcome, rng):
         pm.Laplace("effects", 0, pm.HalfNormal("scale"), shape=50)
     scale = stats.halfnorm.ppf(rng.uniform(missing, 1, SHAPE))
     draws = {"scale": scale, "effects": scale[..., None] * rng.laplace(size=(*SHAPE, 50))}
-    assert bp.validate(model, draws).verdict == outcome
+    assert verdict(model, draws).verdict == outcome
 
 
 def test_states_that_are_numbered_from_one(rng):
@@ -244,7 +245,8 @@ def test_an_improper_posterior_is_consistent_with_nothing(rng):
     assert check.verdict == "inconclusive" and "improper" in check.unchecked["x"]
 
 
-def test_a_prediction_beside_an_exact_variable(rng, tmp_path):
+def test_a_prediction_beside_an_exact_variable(rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(derived, "MOST_ELEMENTS", 0)  # as if it were too large to keep draws of
     with pm.Model() as model:
         rate = pm.Gamma("rate", 2, 1)
         pm.Poisson("seen", rate, observed=4)
@@ -265,7 +267,9 @@ def test_a_prediction_beside_an_exact_variable(rng, tmp_path):
 
 
 def test_the_command_has_an_exit_code_for_it(rng, tmp_path):
-    body = "  with pm.Model() as m: pm.Laplace('x', 0, 1, shape=50)\n  return m"
+    body = (
+        "  with pm.Model() as m: pm.Potential('p', 0 * pm.Laplace('x', 0, 1, shape=50))\n  return m"
+    )
     (tmp_path / "m.py").write_text(f"import pymc as pm\ndef build():\n{body}")
     posterior = xr.Dataset({"x": (("chain", "draw", "i"), rng.laplace(size=(*SHAPE, 50)))})
     container({"posterior": posterior}).to_netcdf(tmp_path / "d.nc", engine="h5netcdf")

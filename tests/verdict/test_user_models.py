@@ -61,12 +61,15 @@ def plausible(rng):
     }
 
 
-def test_an_unchecked_variable_keeps_the_verdict_from_agreeing(rng, partly_solved):
+def test_an_unchecked_variable_keeps_the_verdict_from_agreeing(rng):
     draws = plausible(rng)
+    with pm.Model() as model:
+        pm.Binomial("won", 10, pm.Beta("rate", 1, 1), observed=3)
+        pm.Logistic("y", pm.Normal("logits", 0, 2, shape=48).sum(), 1, observed=0.0)
     with pytest.raises(AssertionError, match=r"(?s)inconclusive.*could not be checked"):
-        bp.testing.assert_agrees(partly_solved, {"rate": draws["rate"]})
-    assert bp.validate(partly_solved, draws).verdict == "disagree"  # the rest are not its posterior
-    assert bp.validate(partly_solved, draws, var_names=["rate"]).verdict == "agree"
+        bp.testing.assert_agrees(model, {"rate": draws["rate"]})
+    assert bp.validate(model, draws).verdict == "disagree"  # the rest are not its posterior
+    assert bp.validate(model, draws, var_names=["rate"]).verdict == "agree"
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ class BetaUpdate(ScalarUpdate):
     likelihoods: ClassVar = {
         "Bernoulli": Likelihood(lambda success, _: (success, 1 - success)),
         "Binomial": Likelihood(lambda successes, trials, _: (successes, trials - successes)),
+        "NegativeBinomial": Likelihood(lambda failures, successes, _: (successes, failures)),
+        "Geometric": Likelihood(lambda trials, _: (1, trials - 1)),
     }
 
     def _log_evidences(self, *inputs: Array) -> Array:

@@ -53,9 +53,8 @@ class DirichletUpdate(Rule):
         return {self.name: draw_dirichlet(alpha, rng)}
 
     def log_density(self, draws: Draws) -> Array:
-        kernel = total_per_draw(special.xlogy(self.alpha - 1, draws[self.name]))
-        integral = special.gammaln(self.alpha).sum() - special.gammaln(self.alpha.sum(-1)).sum()
-        return kernel - integral
+        shares = special.xlogy(self.alpha - 1, draws[self.name]) - special.gammaln(self.alpha)
+        return total_per_draw(shares.sum(axis=-1) + special.gammaln(self.alpha.sum(axis=-1)))
 
     def dependence(self) -> Iterator[ConditionalPairs]:
         flat = np.arange(self.alpha.size).reshape(-1, self.alpha.shape[-1])

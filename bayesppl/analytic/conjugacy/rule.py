@@ -26,11 +26,15 @@ class Likelihood(NamedTuple):
         Whether the variable may be multiplied by something, as a rate is by an exposure.
     picks
         Whether an observation is a position on the variable's last axis, and adds only there.
+    power
+        That of the last parameter which holds the variable, as σ⁻² holds a precision. `statistics`
+        is given that power of it.
     """
 
     statistics: Callable[..., Sequence[Numbers]]
     scaled: bool = False
     picks: bool = False
+    power: float = 1
 
 
 class Rule(Part):

@@ -3,11 +3,14 @@
 import numpy as np
 
 from bayesppl.analytic.quadrature.modes import (
+    MOST_PEAKS,
     NEGLIGIBLE,
+    NO_DENSITY,
     NO_PEAK,
     LogDensity,
     Peak,
     climb_together,
+    holding_mass,
     is_noise,
 )
 from bayesppl.analytic.quadrature.search import TOO_RUGGED, Rugged, tops_along_axes
@@ -17,7 +20,6 @@ from bayesppl.core.inputs import Array
 CLIMBS_AT_ONCE = 16
 MOST_CLIMBS = 192
 MOST_STEPS = 80
-MOST_PEAKS = 8
 # With so many arrivals for each known peak, one more that is as easy to reach is missed 1 in 1,000.
 ARRIVALS = 12
 RIVALS = 3  # a climb starts at the highest of so many candidates
@@ -31,7 +33,7 @@ def census(logp: LogDensity, candidates: Array, hints: Array) -> list[Peak]:
     heights, rng = logp(candidates), np.random.default_rng(0)
     possible = np.flatnonzero(np.isfinite(heights))
     if not len(possible):
-        raise NoExactPath("the posterior density is 0 at every point that was tried")
+        raise NoExactPath(NO_DENSITY)
     climbs, scanned = _Climbs(logp), list[Peak]()
     climbs.run(np.vstack([hints, np.zeros(hints.shape[1])]), 5 * MOST_STEPS)
     arrivals: list[Peak] = []
@@ -98,5 +100,4 @@ class _Climbs:
         if not peaks or not all(any(self._is_nearly(end, x) for x in peaks) for end in high):
             raise NoExactPath(NO_PEAK)
         self.unfinished = []  # the floor can only rise
-        best = max(peak.log_mass for peak in peaks)
-        return [peak for peak in peaks if peak.log_mass > best - NEGLIGIBLE]
+        return holding_mass(peaks)

@@ -1,27 +1,26 @@
-"""Integrating a density of up to three variables, each on the whole line.
+"""A grid around one peak of a density, in up to four variables that are each on the whole line.
 
 The trapezoid rule converges exponentially on a smooth density that dies away. The grid is tilted
-and scaled to each peak, and its spacing grows outwards, which reaches the far end of a heavy tail.
+and scaled to the peak, and its spacing grows outwards, which reaches the far end of a heavy tail.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
-from scipy import special
 
-from bayesppl.analytic.quadrature.modes import LogDensity, Peak, find_peaks
+from bayesppl.analytic.quadrature.modes import LogDensity, Peak
 from bayesppl.core.errors import NoExactPath
 from bayesppl.core.inputs import Array
-from bayesppl.distributions.tabulated import Bounds, Tabulated
 
-TOLERANCE = 1e-4  # in standard deviations, and in log evidence
 EDGE_DROP = 28.0  # the log weight at the grid's edge lies at least this far below the top
 MOST_POINTS = 2**22
-MOST_PEAKS = 8
+STEP = 0.75  # on the even scale, before any refinement
 CORE = 2.5  # standard deviations within which the spacing is nearly even
 FARTHEST = 150.0  # on the even scale: some 1e26 standard deviations
+SHIFT = 341 / 1024  # of a step: near a third, which halving the steps never turns into 0
 NOT_CONVERGED = "quadrature did not converge"
 
 
@@ -39,34 +38,93 @@ def _log_cell(axes: Sequence[Array]) -> float:
     return sum(np.log(axis[1] - axis[0]) for axis in axes)
 
 
+def _neighbours(at: Array, shape: tuple[int, ...]) -> Array:
+    """The flat positions that lie one step along any axis from these."""
+    found = []
+    for axis, index in enumerate(np.unravel_index(at, shape)):
+        stride = math.prod(shape[axis + 1 :])
+        found += [at[index > 0] - stride, at[index < shape[axis] - 1] + stride]
+    return np.concatenate(found)
+
+
 @dataclass(frozen=True)
 class Grid:
-    """Around one peak. One of the variables moves along the first axis, and along no other."""
+    """One of the variables moves along the first axis, and along no other."""
 
     centre: Array
     basis: Array  # a point is centre + basis @ stretch(v)
     axes: tuple[Array, ...]  # the evenly spaced values of each v
-    points: Array  # (*axes, d)
     logs: Array  # of the weights, which sum to this peak's part of the integral
+    skipped: Array  # the points that were not evaluated, and are given no weight
 
     @classmethod
     def fill(cls, logp: LogDensity, frame: "Grid | Peak", axes: Sequence[Array]) -> "Grid":
-        """With the centre and basis of `frame`. If that is a grid, its points are not redone."""
-        centre, basis = frame.centre, frame.basis
-        if np.prod([len(axis) for axis in axes]) > MOST_POINTS or len(axes[0]) > MOST_POINTS // 16:
+        """With the centre and basis of `frame`. If that is a grid, its points are not redone.
+
+        In three variables or more, most of the box is empty. So it is filled outwards from the
+        peak, as far as there is weight.
+        """
+        shape = tuple(map(len, axes))
+        if math.prod(shape) > MOST_POINTS * max(len(axes) - 2, 1) or shape[0] > MOST_POINTS // 16:
             raise NoExactPath(f"{NOT_CONVERGED}: the density jumps, or has a narrow funnel")
-        u, slopes = stretch(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1))
-        points, logs = centre + u @ basis.T, np.full(u.shape[:-1], np.nan)
+        logs, skipped = np.full(shape, -np.inf), np.ones(shape, dtype=bool)
+        grid = cls(frame.centre, frame.basis, tuple(axes), logs, skipped)
         if isinstance(frame, Grid):
-            # The steps are 3/4 times a power of two, so shared points are equal to the last bit.
+            # Steps and shifts are short binary fractions, so shared points are exactly equal.
             pairs = zip(axes, frame.axes, strict=True)
             shared = [np.intersect1d(*pair, return_indices=True)[1:] for pair in pairs]
             new, old = (np.ix_(*side) for side in zip(*shared, strict=True))
             logs[new] = frame.logs[old] + _log_cell(axes) - _log_cell(frame.axes)
-        if (left := np.isnan(logs)).any():
-            cell = np.linalg.slogdet(basis)[1] + _log_cell(axes)
-            logs[left] = logp(points[left]) + cell + np.log(slopes[left]).sum(axis=-1)
-        return cls(centre, basis, tuple(axes), points, logs)
+            skipped[new] = frame.skipped[old]
+        if len(axes) < 3:
+            grid._evaluate(logp, np.flatnonzero(skipped))
+            return grid
+        near = np.ix_(*(np.flatnonzero(np.abs(v) < 2) for v in axes))
+        grid._evaluate(logp, np.ravel_multi_index(near, shape).ravel())
+        newest, top = np.flatnonzero(~skipped), logs.max()
+        while len(newest := newest[logs.flat[newest] > top - EDGE_DROP]):
+            newest = grid._evaluate(logp, _neighbours(newest, shape))
+            top = logs.flat[newest].max(initial=top)
+        return grid
+
+    def _evaluate(self, logp: LogDensity, at: Array) -> Array:
+        """Fills in those of these flat positions that were skipped, and returns them."""
+        if len(at := np.unique(at[self.skipped.flat[at]])):
+            points, log_slopes = self.located(self.even(at))
+            self.logs.flat[at] = logp(points) + log_slopes + _log_cell(self.axes)
+            self.skipped.flat[at] = False
+        return at
+
+    def even(self, at: Array) -> Array:
+        """The values of v at these flat positions, shaped (n, d)."""
+        index = np.unravel_index(at, self.logs.shape)
+        return np.column_stack([v[i] for v, i in zip(self.axes, index, strict=True)])
+
+    def located(self, v: Array) -> tuple[Array, Array]:
+        """The points at these values of v, and the log of the Jacobian."""
+        u, slopes = stretch(v)
+        log_slopes = np.log(slopes).sum(axis=-1) + np.linalg.slogdet(self.basis)[1]
+        return self.centre + u @ self.basis.T, log_slopes
+
+    @cached_property
+    def points(self) -> Array:
+        """All of them, shaped (*axes, d)."""
+        return self.located(np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1))[0]
+
+    def weights_at(self, v: Array) -> Array:
+        """The weights between the points, by a cubic spline, as shares of the highest."""
+        from scipy.ndimage import map_coordinates
+
+        index = (v - [axis[0] for axis in self.axes]) / self.steps
+        roots = map_coordinates(self._spline, index.T, mode="mirror", prefilter=False)
+        return np.maximum(roots, 0) ** 4
+
+    @cached_property
+    def _spline(self) -> Array:
+        """A root is about as smooth as a log, and stays finite where the density is 0."""
+        from scipy.ndimage import spline_filter
+
+        return spline_filter(np.exp((self.logs - self.logs.max()) / 4))
 
     def refined(self, logp: LogDensity, which: Sequence[int]) -> "Grid":
         """With half the spacing along some axes."""
@@ -91,31 +149,53 @@ class Grid:
         strides = (self.basis * steps * stretch(at)[1]).T
         return (peak.distances(peak.centre + strides) > 4) & (nearby > self.logs.max() - 14)
 
+    @cached_property
+    def _weighty(self) -> tuple[Array, Array]:
+        """The flat positions that have any weight, and their logs."""
+        at = np.flatnonzero(self.logs > -np.inf)
+        return at, self.logs.flat[at]
+
     def summary(self, skip: int = -1) -> Array:
         """The log integral, then the means and sds in this grid's units; from every other point
         along the axis `skip`, if one is given."""
-        some = tuple(slice(None, None, 1 + (i == skip)) for i in range(self.logs.ndim))
-        weights = np.exp(self.logs[some] - self.logs.max())
+        at, logs = self._weighty
+        weights = np.exp(logs - logs.max())
+        if skip >= 0:
+            weights *= 2 * (np.unravel_index(at, self.logs.shape)[skip] % 2 == 0)
         # On the even scale, whose moments exist however heavy the tails.
-        mean, sd = [], []
-        for i, v in enumerate(axis[kept] for axis, kept in zip(self.axes, some, strict=True)):
-            shares = np.moveaxis(weights, i, 0).reshape(len(v), -1).sum(axis=1) / weights.sum()
-            mean.append(shares @ v)
-            sd.append(np.sqrt(shares @ (v - mean[-1]) ** 2))
-        return np.array([self.logs.max() + np.log(weights.sum() * (1 + (skip >= 0))), *mean, *sd])
+        return np.append(logs.max() + np.log(weights.sum()), means_and_sds(self.even(at), weights))
+
+    @cached_property
+    def changes(self) -> Array:
+        """For each axis, how far the summary moves when every other point is left out."""
+        full = self.summary()
+        with np.errstate(all="ignore"):
+            changes = np.array(
+                [np.abs(self.summary(i) - full).max() for i in range(len(self.axes))]
+            )
+        if not np.isfinite(changes).all():  # all the weight is on points that are left out
+            raise NoExactPath(f"{NOT_CONVERGED}: the density has spikes or is noisy")
+        return changes
 
 
-def _covering(logp: LogDensity, peak: Peak, first: int) -> Grid:
+def means_and_sds(values: Array, weights: Array) -> Array:
+    """Of the columns, end to end."""
+    means = weights @ values / weights.sum()
+    return np.append(means, np.sqrt(weights @ (values - means) ** 2 / weights.sum()))
+
+
+def covering(logp: LogDensity, peak: Peak, first: int) -> Grid:
     """A coarse grid that just holds a peak's mass, with the variable `first` on its first axis."""
     order = np.roll(np.arange(len(peak.centre)), -first)
     # A triangular root of the covariance, by QR so that very unequal scales keep their digits.
     root = np.linalg.qr(peak.basis[order].T, mode="r").T
     frame = peak._replace(basis=(root * np.sign(np.diag(root)))[np.argsort(order)])
-    grid = Grid.fill(logp, frame, [np.arange(-7, 8) * 0.75] * len(order))
+    # Each variable's grid is shifted, so that no two make the same error.
+    grid = Grid.fill(logp, frame, [(np.arange(-7, 8) + first * SHIFT % 1) * STEP] * len(order))
     while True:
         floor, wider = grid.logs.max() - EDGE_DROP, []
         for i, v in enumerate(grid.axes):
-            profile, more = grid.profile(i), 0.75 * np.arange(1, len(v) // 4 + 1)
+            profile, more = grid.profile(i), STEP * np.arange(1, len(v) // 4 + 1)
             before, after = (more[: len(more) * (profile[end] > floor)] for end in (0, -1))
             wider.append(np.concatenate([v[0] - before[::-1], v, v[-1] + after]))
         if max(np.abs(v).max() for v in wider) > FARTHEST:
@@ -126,168 +206,3 @@ def _covering(logp: LogDensity, peak: Peak, first: int) -> Grid:
     spans = (np.flatnonzero(grid.profile(i) > floor)[[0, -1]] for i in range(len(order)))
     trimmed = [v[low - 1 : high + 2] for v, (low, high) in zip(grid.axes, spans, strict=True)]
     return Grid.fill(logp, grid, trimmed)
-
-
-def _converged(
-    logp: LogDensity, peaks: Sequence[Peak], k: int, first: int, least_points: int
-) -> tuple[Grid, float]:
-    """A grid for the share of peak `k`, refined until halving it changes little; and its error."""
-    share, axes = _share(logp, peaks, k), range(len(peaks[k].centre))
-    grid = _covering(share, peaks[k], first).refined(share, axes)
-    while True:
-        # The change from the coarser rule bounds that rule's error, and so this finer one's.
-        full = grid.summary()
-        with np.errstate(all="ignore"):
-            changes = [np.abs(grid.summary(i) - full).max() for i in axes]
-        if not np.isfinite(changes).all():  # all the weight is on points that are skipped
-            raise NoExactPath(f"{NOT_CONVERGED}: the density has spikes or is noisy")
-        coarse = (np.array(changes) >= TOLERANCE) | (grid.logs.size < least_points)
-        # Both rules could step over the hole that a narrower peak's share leaves in this one's.
-        for other in (*peaks[:k], *peaks[k + 1 :]):
-            coarse |= grid.steps_over(other)
-        if not coarse.any():
-            return grid, max(changes)
-        grid = grid.refined(share, np.flatnonzero(coarse).tolist())
-
-
-class Curve(NamedTuple):
-    """Masses at the points centre + scale × stretch(v)."""
-
-    centre: float
-    scale: float
-    v: Array
-    masses: Array
-
-
-def tabulate(curves: Sequence[Curve], count: int, support: Bounds, error: float) -> Tabulated:
-    """The sum of the curves, as a distribution with about `count` knots from each."""
-    from scipy.interpolate import make_interp_spline
-
-    # Not quite as many from each, or curves that are alike would all bring the same knots.
-    spaced = (np.linspace(v[0], v[-1], count + i % 16) for i, (_, _, v, _) in enumerate(curves))
-    knots = [x.centre + x.scale * stretch(v)[0] for x, v in zip(curves, spaced, strict=True)]
-    t = np.unique(np.concatenate(knots))
-    density = np.zeros(len(t))
-    for centre, scale, v, masses in curves:
-        # Its root is about as smooth as its log, and stays finite where the density is 0.
-        root = make_interp_spline(v, (masses / (v[1] - v[0])) ** 0.25, k=5, check_finite=False)
-        at = unstretch((t - centre) / scale)
-        inside = (v[0] <= at) & (at <= v[-1])
-        density[inside] += root(at[inside]) ** 4 / (scale * np.cosh(at[inside] / CORE))
-    # The table should hold all the mass that the curves do.
-    error = max(error, abs(np.trapezoid(density, t) - 1))
-    if error > 100 * TOLERANCE:
-        raise NoExactPath(f"{NOT_CONVERGED}: a marginal is too rough to tabulate")
-    return Tabulated.of(0, t[None], density[None], support, error=error)
-
-
-class Nodes(NamedTuple):
-    """Points and weights that stand for the posterior."""
-
-    points: Array  # (n, d)
-    weights: Array
-    coarser: Array  # weights on half of the points, whose answer shows the error
-    error: float  # of the integral
-
-
-class Quadrature(NamedTuple):
-    """A density's integral, and the grids that gave it."""
-
-    grids: list[list[Grid]]  # for each variable, a grid for each peak
-    log_evidence: float
-    error: float  # in standard deviations, and in log evidence
-
-    def nodes(self) -> Nodes:
-        grids = self.grids[0]
-        points = np.vstack([grid.points.reshape(grid.logs.size, -1) for grid in grids])
-        weights = special.softmax(np.concatenate([grid.logs.ravel() for grid in grids]))
-        odd = np.hstack([np.indices(grid.logs.shape).sum(axis=0).ravel() % 2 for grid in grids])
-        kept = weights > 1e-10
-        weights, coarser = weights[kept], (weights * odd)[kept]
-        return Nodes(points[kept], weights / weights.sum(), coarser / coarser.sum(), self.error)
-
-    def refined(self, logp: LogDensity, which: Sequence[int]) -> "Quadrature":
-        """With closer nodes along some axes, and only the grids that `nodes` needs."""
-        return self._replace(grids=[_refined(logp, _peaks(self.grids[0]), self.grids[0], which)])
-
-    def marginal(self, variable: int, support: Bounds) -> Tabulated:
-        """The distribution of one variable, mapped from the whole line onto `support`."""
-        curves = []
-        for grid in self.grids[variable]:
-            masses = np.exp(grid.logs - self.log_evidence).reshape(len(grid.logs), -1).sum(axis=1)
-            centre, scale = grid.centre[variable], grid.basis[variable, 0]
-            curves.append(Curve(centre, scale, grid.axes[0], masses))
-        # As many knots for every variable, and several between any two points of the finest grid.
-        count = max(800, *(4 * len(grid.axes[0]) for grids in self.grids for grid in grids))
-        return tabulate(curves, count, support, self.error)
-
-    def draw(self, logp: LogDensity, size: int, rng: np.random.Generator) -> Array:
-        """Exact draws, by rejection from the cells of the grids."""
-        from scipy.ndimage import maximum_filter
-
-        grids, peaks = self.grids[0], _peaks(self.grids[0])
-        tops = [maximum_filter(grid.logs, size=3) + 0.1 for grid in grids]  # bounds on each cell
-        shares = special.softmax(np.concatenate([top.ravel() for top in tops]))
-        starts, accepted = np.cumsum([0, *(top.size for top in tops)]), list[Array]()
-        while (short := size - sum(map(len, accepted))) > 0:
-            chosen = rng.choice(len(shares), short + 64, p=shares)
-            for k, (grid, top) in enumerate(zip(grids, tops, strict=True)):
-                cells = chosen[(starts[k] <= chosen) & (chosen < starts[k + 1])] - starts[k]
-                if not len(cells):
-                    continue
-                index = np.array(np.unravel_index(cells, top.shape)).T
-                offsets = grid.steps * (index + rng.random(index.shape) - 0.5)
-                u, slopes = stretch([v[0] for v in grid.axes] + offsets)
-                points = grid.centre + u @ grid.basis.T
-                logs = _share(logp, peaks, k)(points) + np.log(slopes * grid.steps).sum(axis=1)
-                logs += np.linalg.slogdet(grid.basis)[1] - top.ravel()[cells]
-                accepted.append(points[np.log(rng.random(len(cells))) < logs])
-        return rng.permutation(np.vstack(accepted))[:size]
-
-
-def _peaks(grids: Sequence[Grid]) -> list[Peak]:
-    return [Peak(grid.centre, grid.basis, 0) for grid in grids]
-
-
-def _refined(
-    logp: LogDensity, peaks: Sequence[Peak], grids: Sequence[Grid], which: Sequence[int]
-) -> list[Grid]:
-    return [grid.refined(_share(logp, peaks, k), which) for k, grid in enumerate(grids)]
-
-
-def _share(logp: LogDensity, peaks: Sequence[Peak], k: int) -> LogDensity:
-    """The part of the density that is peak `k`'s. The parts are smooth, and sum to the whole."""
-    if len(peaks) == 1:
-        return logp
-
-    def part(points: Array) -> Array:
-        claims = [
-            -8 * np.log1p(p.distances(points) / 16) - np.linalg.slogdet(p.basis)[1] for p in peaks
-        ]
-        return logp(points) + special.log_softmax(4 * np.array(claims), axis=0)[k]
-
-    return part
-
-
-def integrate(logp: LogDensity, candidates: Array) -> Quadrature:
-    """`candidates` are points that cover wherever a peak might be."""
-    return integrate_around(logp, find_peaks(logp, candidates))
-
-
-def integrate_around(logp: LogDensity, peaks: Sequence[Peak], least_points: int = 0) -> Quadrature:
-    """From known peaks, with at least `least_points` in each grid."""
-    if len(peaks) > MOST_PEAKS:
-        raise NoExactPath(f"the posterior has more than {MOST_PEAKS} peaks")
-    variables = range(len(peaks[0].centre))
-    solved = [
-        [_converged(logp, peaks, k, first, least_points) for k in range(len(peaks))]
-        for first in variables
-    ]
-    grids = [[grid for grid, _ in row] for row in solved]
-    error = max(1e-6, *(error for row in solved for _, error in row))
-    while True:
-        # Each variable has grids of its own, so their integrals check one another.
-        totals = [special.logsumexp([grid.summary()[0] for grid in row]) for row in grids]
-        if np.ptp(totals) < 2 * TOLERANCE:
-            return Quadrature(grids, float(np.mean(totals)), max(error, np.ptp(totals)))
-        grids = [_refined(logp, peaks, row, variables) for row in grids]

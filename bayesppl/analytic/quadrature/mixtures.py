@@ -1,6 +1,7 @@
 """Tables of mixtures: a variable with a closed form at each node of a quadrature over others."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,15 +9,21 @@ import numpy as np
 from scipy import special
 
 from bayesppl.analytic.quadrature.grid import CORE, stretch
+from bayesppl.analytic.quadrature.integral import Nodes
+from bayesppl.core.errors import NoExactPath
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous
 from bayesppl.distributions.beta import Beta
+from bayesppl.distributions.closed_form import ClosedForm
 from bayesppl.distributions.log_gamma import beta_remainder
 from bayesppl.distributions.mixture import beta_mixture_moments, mixture_offsets, mixture_variance
+from bayesppl.distributions.normal import Normal
 from bayesppl.distributions.tabulated import Bounds, Tabulated
 from bayesppl.distributions.tails import log_odds_density
 
-KNOTS, BETA_KNOTS = 161, 385
+KNOTS, BETA_KNOTS = (161, 641, 2561), 385  # the former are tried in turn
+MEAN_BIN, SD_BIN = 0.125, 0.04  # in sds, and in logs: merging within them moves a CDF by under 1e-4
+MOST_ERROR = 5e-3  # in standard deviations
 MANY = 1e8  # trials or shapes from which sums of logs cancel to more than 1e-6
 
 
@@ -27,7 +34,7 @@ class MixtureTable(NamedTuple):
     density: Array
     moments: Array  # along the last axis: the mean, the variance and, if known, the excess kurtosis
     error: Array  # in standard deviations
-    cumulative: Array | None = None  # the CDF, where it was computed rather than left to integrate
+    cumulative: Array = None  # the CDF, where it was computed rather than left to integrate
 
 
 class _Spacing(NamedTuple):
@@ -44,43 +51,97 @@ class _Spacing(NamedTuple):
         return CORE * np.arcsinh(offset / self.scale / CORE)
 
 
-def mixed_distribution(
-    dists: Sequence[Continuous], weights: Array, other_weights: Array, error: float
-) -> Tabulated:
-    """The mixture of distributions of one family and shape, one for each node.
+class RoughMixture(NoExactPath):
+    """The variable is so narrow, given the others, that its mixture over the nodes ripples."""
 
-    `other_weights` is a coarser rule, whose answer shows the error. `error` is the least to report.
-    """
-    first, bounds = dists[0], Bounds(*dists[0].support)
-    values = {n: np.array([np.ravel(getattr(x, n)) for x in dists]).T for n in first.parameters}
-    elements = (type(first)(**{n: x[i] for n, x in values.items()}) for i in range(first.size))
-    tables = (_tabulate(components, weights, other_weights) for components in elements)
+    def __init__(self, name: str) -> None:
+        super().__init__(f"the distribution of {name} did not converge")
+
+
+def mixed_distribution(
+    name: str, components: Callable[[int], Continuous], shape: tuple[int, ...], nodes: Nodes
+) -> Tabulated:
+    """Mixtures over the nodes. `components(i)` has the flat element i's distribution at each."""
+    rows, bounds = np.arange(math.prod(shape)).reshape(shape), Bounds(*components(0).support)
+    rules = np.vstack([nodes.weights, nodes.coarser])
+    counts, tables, error = list(KNOTS), list[MixtureTable](), max(nodes.error, 1e-4)
+    while len(tables) < rows.size:
+        table = _tabulate(_merged(components(len(tables)), rules), counts[0])
+        if (missed := _missed_between_knots(table)) > max(table.error, 2e-4) and len(counts) > 1:
+            counts, tables = counts[1:], []
+        elif (error := np.max([error, table.error, missed])) < MOST_ERROR:
+            tables.append(table)
+        else:
+            raise RoughMixture(name)
     table = MixtureTable(*map(np.array, zip(*tables, strict=True)))
-    rows = np.arange(first.size).reshape(first.shape)
-    error = max(error, table.error.max(), 1e-4)
-    rough = Tabulated.of(rows, table.knots, table.density, bounds, error=error)
+    rough = Tabulated.of(rows, table.knots, table.density, bounds, error=float(error))
     # The table's own tails say whether each moment exists; the components give it more exactly.
     moments = np.where(np.isnan(rough.moments), np.nan, [*table.moments.T, rough.moments[2]])
-    exact = {"cumulative": table.cumulative, "density": table.density, "moments": moments}
-    return replace(rough, coords=first.coords, **exact)
+    return replace(rough, cumulative=table.cumulative, density=table.density, moments=moments)
 
 
-def _tabulate(components: Continuous, weights: Array, other_weights: Array) -> MixtureTable:
+class _Merged(NamedTuple):
+    """A mixture's components, after those that are alike have become one."""
+
+    components: Continuous
+    by_rule: Continuous  # as they are under each rule's weights. It broadcasts against `rules`
+    rules: Array  # (rule, component): the weights, and then those of the coarser rules
+
+
+def _merged(components: Continuous, rules: Array) -> _Merged:
+    """Equal ones become one. So do Normals that are nearly equal, keeping their two moments."""
+    if not isinstance(components, ClosedForm):
+        return _Merged(components, components, rules)
+    keys = [getattr(components, name) for name in components.parameters]
+    if isinstance(components, Normal):
+        levels = np.rint(np.log(components.scale) / SD_BIN)
+        keys = [levels, np.rint(components.loc / np.exp(levels * SD_BIN) / MEAN_BIN)]
+    order = np.lexsort(keys)
+    starts = np.append(0, 1 + np.flatnonzero(np.diff(np.take(keys, order, axis=1)).any(axis=0)))
+    rules, kept = rules[:, order] + 1e-100, components.take(order[starts])
+    totals = np.add.reduceat(rules, starts, axis=1)
+    if not (isinstance(components, Normal) and isinstance(kept, Normal)):
+        return _Merged(kept, kept, totals)
+    offsets = components.loc[order] - kept.loc.repeat(np.diff(starts, append=len(order)))
+    powers = offsets, offsets**2 + components.scale[order] ** 2
+    shifts, squares = (np.add.reduceat(rules * x, starts, axis=1) / totals for x in powers)
+    means, sds = kept.loc + shifts, np.sqrt(squares - shifts**2)
+    return _Merged(Normal.unchecked(means[0], sds[0]), Normal.unchecked(means, sds), totals)
+
+
+def _tabulate(mixture: _Merged, count: int) -> MixtureTable:
     """One mixture of any family, from the quantiles, CDFs and densities of its components."""
-    bounds, tails = Bounds(*components.support), np.minimum(1e-9 / weights, 0.1)
+    components, by_rule, rules = mixture
+    weights, bounds = rules[0], Bounds(*components.support)
+    tails = np.minimum(1e-9 / weights, 0.1)
     levels = np.array(np.broadcast_arrays(tails, 0.25, 0.75, 1 - tails))
     lowest, lower, upper, highest = bounds.forward(components.ppf(levels)).clip(*bounds.resolved)
     centre = weights @ (lower + upper) / 2
     widths = upper - lower + np.abs(lower + upper - 2 * centre) + 1e-300
     spacing = _Spacing(centre, 1 / (weights @ (1 / widths)))
     ends = spacing.even(np.array([lowest.min(), highest.max()]) - centre)
-    knots = spacing.knots(np.linspace(*ends, KNOTS))
+    knots = spacing.knots(np.linspace(*ends, count))
     x, log_slope = bounds.backward(knots[:, None])
-    below, means = components.cdf(x), components.mean()
+    below, means = components.cdf(x) @ weights, components.mean()
     density = np.exp(components.logpdf(x) + log_slope) @ weights
     moments = [means @ weights, mixture_variance(weights, means, components.var())]
-    error = 2.5 * np.abs(below @ (weights - other_weights)).max()
-    return MixtureTable(knots, density, moments, error, below @ weights)
+    # A chessboard cannot see a ripple along one axis. Halving that axis can, but on a smooth
+    # integrand it about takes the square root of the error.
+    some = np.flatnonzero((below > 1e-3) & (below < 1 - 1e-3))
+    coarser = (by_rule.cdf(x[some[:: len(some) // 16 + 1], None]) * rules).sum(axis=2)
+    chessboard, *halved = 2.5 * np.abs(coarser[:, 1:] - coarser[:, :1]).max(axis=0, initial=0)
+    error = np.max([chessboard, *np.square(halved)])
+    return MixtureTable(knots, density, moments, error, below)
+
+
+def _missed_between_knots(table: MixtureTable) -> float:
+    """The error of the cubics, in sds, from how well those on every other knot meet the rest."""
+    knots, density, _, _, below = table
+    width = np.diff(knots[::2])
+    s = (knots[1::2] - knots[:-1:2]) / width
+    bend = s * (1 - s) * width * ((1 - s) * density[:-1:2] - s * density[2::2])
+    guess = below[:-1:2] + np.diff(below[::2]) * s**2 * (3 - 2 * s) + bend
+    return 2.5 * np.abs(guess - below[1::2]).max() / 8
 
 
 class WidenedBetas(NamedTuple):

@@ -11,7 +11,9 @@ from bayesppl.core.inputs import Array
 LogDensity = Callable[[Array], Array]  # from points shaped (n, d)
 PROBE = 0.1  # for finite differences, in the present standard deviations
 NEGLIGIBLE = 25.0  # a peak with this much less log mass than the best is left out
+MOST_PEAKS = 8
 MOST_CLIMBS, MOST_STEPS = 40, 300
+NO_DENSITY = "the posterior density is 0 at every point that was tried"
 NO_PEAK = "the posterior has no smooth peak: it is improper, or its density jumps"
 
 
@@ -123,7 +125,7 @@ def find_peaks(
     if not (chosen := np.flatnonzero(np.isfinite(heights))).size:
         if known:
             return list(known)
-        raise NoExactPath("the posterior density is 0 at every point that was tried")
+        raise NoExactPath(NO_DENSITY)
     if len(candidates) > 1 and not every:
         from scipy.spatial import KDTree
 
@@ -143,5 +145,9 @@ def find_peaks(
             open_ended = open_ended if is_top else max(open_ended, peak.height)
     if not peaks or open_ended > max(peak.height for peak in peaks) - NEGLIGIBLE:
         raise NoExactPath(NO_PEAK)
+    return holding_mass(peaks)
+
+
+def holding_mass(peaks: Sequence[Peak]) -> list[Peak]:
     best = max(peak.log_mass for peak in peaks)
     return [peak for peak in peaks if peak.log_mass > best - NEGLIGIBLE]

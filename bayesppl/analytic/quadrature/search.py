@@ -124,7 +124,7 @@ def _local_peaks(heights: Array) -> tuple[Array, Array]:
     return tops, np.isfinite(drop) & (drop > 1)
 
 
-def _directions(peak: Peak, together: Sequence[slice]) -> Array:
+def _directions(peak: Peak, together: Sequence[Array]) -> Array:
     """Along the peak's own axes, and the diagonals of up to three coordinates; or of two, if there
     are more than three; and along each set of coordinates that belong `together`."""
     unit, tilted = np.eye(len(peak.centre)), peak.basis.T
@@ -136,7 +136,7 @@ def _directions(peak: Peak, together: Sequence[slice]) -> Array:
     return np.vstack([rays, -np.array(rays)])
 
 
-def check_dies_away(logp: LogDensity, peak: Peak, together: Sequence[slice] = ()) -> None:
+def check_dies_away(logp: LogDensity, peak: Peak, together: Sequence[Array] = ()) -> None:
     """Refuses a density that levels off, however far below its peak: its mass is infinite."""
     directions, step = _directions(peak, together), np.sqrt(2)
     # In many dimensions some ray is sure to rise steeply for a while, far below the peak.

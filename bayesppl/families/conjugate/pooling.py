@@ -11,7 +11,8 @@ import numpy as np
 from scipy import special
 
 from bayesppl.analytic.conjugacy.evidence import log_choose, log_dirichlet_multinomial, pair
-from bayesppl.analytic.quadrature.grid import Curve, Grid, integrate, stretch, tabulate
+from bayesppl.analytic.quadrature.grid import Grid, stretch
+from bayesppl.analytic.quadrature.integral import Curve, integrate, tabulate
 from bayesppl.analytic.quadrature.mixtures import MANY, WidenedBetas
 from bayesppl.core.errors import NoExactPath
 from bayesppl.core.inputs import Array
@@ -165,6 +166,6 @@ class Pooled(Part):
         return _Nodes(weights[kept] / weights[kept].sum(), *population.shapes(), steps)
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
-        a, b = self._population(self.quadrature.draw(self._logp, size, rng)).shapes()
+        a, b = self._population(self.quadrature.draw(size, rng)).shapes()
         rates = rng.beta(a[:, None] + self.successes, b[:, None] + self.failures)
         return {"population_mean": a / (a + b), "concentration": a + b, "theta": rates}

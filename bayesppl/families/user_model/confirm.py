@@ -1,7 +1,5 @@
 """Whatever is recognised in a user's graph is confirmed against the model's own density."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from pytensor.graph import Variable
 
@@ -10,38 +8,34 @@ from bayesppl.core.inputs import Array
 from bayesppl.distributions.discrete import Marginal
 from bayesppl.distributions.parts import Part
 from bayesppl.pymc_graph.density import Density
+from bayesppl.pymc_graph.expressions import some_points
 from bayesppl.pymc_graph.reader import Unreadable, Values
 
 POINTS = 5
+MISMATCH = "what was recognised does not match the model's own log probability"
 
 
-def confirm(
-    density: Density, variables: list[Variable], parts: Sequence[Part], given: Values
-) -> float:
-    """The log evidence, if the parts' density is the model's own up to that constant."""
-    rng, points = np.random.default_rng(0), {}
-    for part in parts:
-        for name, x in part.draw(POINTS, rng).items():
-            # Pulled a little towards the middle, so that none rounds onto a boundary.
-            is_float = x.dtype.kind == "f"
-            points[name] = (3 * x + typical(part.distributions[name])) / 4 if is_float else x
-    inner = each_point({rv: points[rv.name] for rv in variables})
-    logps = np.array([density.at({**given, **point}) for point in inner])
+def confirm(density: Density, variables: list[Variable], part: Part) -> float:
+    """The log evidence, if the part's density is the model's own up to that constant."""
+    points = part.draw(POINTS, np.random.default_rng(0))
+    return constant_gap(
+        density, {rv: points[rv.name] for rv in variables}, part.log_density(points)
+    )
+
+
+def constant_gap(density: Density, values: Values, logs: Array) -> float:
+    """The same, from log densities at some values, which have the points on their first axis."""
+    logps = np.array([density.at(some_points(values, i)) for i in range(len(logs))])
     if np.all(logps == -np.inf):
-        name = variables[0].name
+        name = next(iter(values)).name
         raise ImpossibleEvidence(f"The observations that bear on {name} are impossible.")
-    gaps = logps - sum(part.log_density(points) for part in parts)
-    if not np.ptp(gaps) < 1e-3 + 1e-6 * np.abs(logps).max():
-        raise Unreadable("what was recognised does not match the model's own log probability")
+    with np.errstate(invalid="ignore"):
+        if not np.ptp(gaps := logps - logs) < 1e-3 + 1e-6 * np.abs(logps).max():
+            raise Unreadable(MISMATCH)
     return float(np.median(gaps))
 
 
 def typical(dist: Marginal) -> Array:
     """The mean, or the mode where there is no mean."""
-    return np.asarray(mean if np.isfinite(mean := dist.mean()).all() else dist.mode())
-
-
-def each_point(values: Values) -> list[Values]:
-    """Values with the points on their first axis, a point at a time."""
-    rows = zip(*values.values(), strict=True)
-    return [dict(zip(values, map(np.asarray, row), strict=True)) for row in rows]
+    mean = np.asarray(dist.mean())
+    return mean if np.isfinite(mean).all() else np.where(np.isfinite(mean), mean, dist.mode())

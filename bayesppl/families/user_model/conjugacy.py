@@ -1,6 +1,6 @@
-"""Which variables are conjugate once the others are fixed, and their posterior at such values."""
+"""Which variables are conjugate once the others are fixed."""
 
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pymc as pm
@@ -8,39 +8,43 @@ from pytensor import scalar
 from pytensor.graph import Variable
 
 from bayesppl.analytic.conjugacy.registry import RULES
-from bayesppl.analytic.conjugacy.rule import Rule
-from bayesppl.core.inputs import Array
-from bayesppl.distributions.parts import Part
-from bayesppl.families.user_model.normals import NORMAL_PRIORS, LinearNormals
+from bayesppl.analytic.conjugacy.rule import Likelihood, Rule
 from bayesppl.pymc_graph.density import bounds_of, default_bounds
 from bayesppl.pymc_graph.forms import Form, form
-from bayesppl.pymc_graph.reader import Reader, Values, family, parameters, scalar_op, unwrap
+from bayesppl.pymc_graph.gaussians import Noise, noises, zero_sum_axes
+from bayesppl.pymc_graph.reader import (
+    Reader,
+    Unreadable,
+    family,
+    is_of,
+    parameters,
+    scalar_op,
+    unwrap,
+)
+
+NOT_CONJUGATE = "uses it in a way that is not conjugate"
 
 
-class _Fault(NamedTuple):
-    """Variables that a term keeps from being conjugate, and why."""
-
-    variables: set[Variable]
-    reason: str = "uses it in a way that is not conjugate"
-
-
-def _name(term: Variable) -> str:
+def family_name(term: Variable) -> str:
     """The name of its PyMC class, by which the rules know it."""
     return distribution.__name__ if (distribution := family(term)) else ""
 
 
-def _parameters(rv: Variable) -> list[Variable]:
+def rule_parameters(rv: Variable, power: float = 1) -> list[Variable]:
     """As the rules take them. PyMC stores one over a rate, perhaps as an inexact float32."""
     *others, last = parameters(rv)
     if family(rv) in (pm.Gamma, pm.Exponential):
         scale = unwrap(last, padding=True)
         is_inverse = isinstance(scalar_op(scale), scalar.Reciprocal)
         last = scale.owner.inputs[0] if is_inverse else 1.0 / scale
-    return [*others, last]
+    return [*others, last if power == 1 else last**power]
 
 
 class Conjugacy:
     """Sorts continuous variables by their priors, and by every term that uses them.
+
+    Where two cannot both be summed out, as in a product of Normals or a mean and its precision,
+    the choice is the one that sums out more elements.
 
     Attributes
     ----------
@@ -52,91 +56,99 @@ class Conjugacy:
 
     def __init__(self, reader: Reader, variables: list[Variable], terms: list[Variable]) -> None:
         self.reader, self.uses = reader, {term: reader.used_by(term) for term in terms}
-        named = {name for rule in RULES for name in (*rule.priors, *rule.likelihoods)}
-        self.parameters = {term: _parameters(term) for term in terms if _name(term) in named}
-        self.rules: dict[Variable, type[Rule]] = {}
-        self.reasons: dict[Variable, str] = {}
-        for rv in variables:
-            self._read_prior(rv)
-        while faulty := next(((x, fault) for x in terms if (fault := self._fault(x))), None):
-            term, fault = faulty
-            for rv in fault.variables:
-                self.rules.pop(rv, None)
-                self.reasons[rv] = f"{term.name} {fault.reason}"
+        self._noises: dict[Variable, list[Noise] | None] = {}
+        self._rules = {
+            rv: rule for rv in variables for rule in RULES[::-1] if family_name(rv) in rule.priors
+        }
+        self.reasons = {rv: reason for rv in variables if (reason := self._prior_fault(rv))}
+        # Children first, so that a tie leaves the parent, as in a hierarchy.
+        candidates = [rv for rv in reversed(variables) if rv not in self.reasons]
+        if any(map(self._fault, terms, [{*candidates}] * len(terms))):
+            by_size = sorted(candidates, key=lambda rv: (-reader.size(rv), rv in self._rules))
+            choices = map(self._left_out, (sorted(by_size, key=self._rules.__contains__), by_size))
+            self.reasons |= min(choices, key=lambda left: sum(map(reader.size, left)))
         self.variables = [rv for rv in variables if rv not in self.reasons]
-        normals = [rv for rv in self.variables if rv not in self.rules]
-        self.normals = LinearNormals(reader, normals, self.uses) if normals else None
+        self.rules: dict[Variable, type[Rule]] = {
+            rv: self._rules[rv] for rv in self.variables if rv in self._rules
+        }
+        self.normals = [rv for rv in self.variables if rv not in self.rules]
 
-    def _read_prior(self, rv: Variable) -> None:
-        rule = next((rule for rule in RULES if _name(rv) in rule.priors), None)
+    def terms_of(self, variables: Collection[Variable]) -> list[Variable]:
+        return [term for term, used in self.uses.items() if not used.isdisjoint(variables)]
+
+    def normal_noises(self) -> list[Noise]:
+        """All that bear on the `normals`."""
+        found = (x for term in self.terms_of(self.normals) for x in self._noises_of(term) or ())
+        return [x for x in found if self.reader.uses([x.gap]).intersection(self.normals)]
+
+    def _noises_of(self, term: Variable) -> list[Noise] | None:
+        if term not in self._noises:
+            self._noises[term] = noises(term, term) if term in self.reader.random else None
+        return self._noises[term]
+
+    def _prior_fault(self, rv: Variable) -> str:
+        reader, rule = self.reader, self._rules.get(rv)
+        if not rule and (self._noises_of(rv) is None or family(rv) is pm.LogNormal):
+            return f"its prior is not {', '.join(x.title for x in RULES)} or Normal"
+        if tied := not rule and zero_sum_axes(reader, rv):
+            return "" if all(reader.shape(rv)[axis] > 1 for axis in tied) else "it is constant"
         support = rule.support if rule else (-np.inf, np.inf)
-        if not rule and family(rv) not in NORMAL_PRIORS:
-            self.reasons[rv] = f"its prior is not {', '.join(x.title for x in RULES)} or Normal"
-        elif not bounds_of(self.reader, rv) == default_bounds(self.reader, rv) == support:
-            self.reasons[rv] = "its bounds or its transform cut its support"
-        elif rule:
-            self.rules[rv] = rule
+        try:
+            is_whole = bounds_of(reader, rv) == default_bounds(reader, rv) == support
+        except Unreadable:
+            is_whole = False
+        return "" if is_whole else "its bounds or its transform cut its support"
 
-    def _fault(self, term: Variable) -> _Fault | None:
-        used = {rv for rv in self.uses[term] if rv is not term and rv not in self.reasons}
-        if not used:
-            return None
-        reader, normals = self.reader, {rv for rv in used if rv not in self.rules}
-        if normals and family(term) is pm.Normal and term not in self.reasons:
-            mean, sigma = parameters(term)
-            if others := used - (normals - reader.uses([sigma])):
-                return _Fault(others)
-            return _Fault(used) if form(reader, mean, used) > Form.AFFINE else None
-        if normals or term in reader.free or len(used) > 1:
-            return _Fault(used)
-        return self._likelihood_fault(next(iter(used)), term)
+    def _left_out(self, candidates: Iterable[Variable]) -> dict[Variable, str]:
+        """Takes each that can join those before it. Returns the others, with the reasons."""
+        taken, left = set[Variable](), {}
+        for rv in candidates:
+            faults = ((x, self._fault(x, taken | {rv})) for x in self.terms_of([rv]))
+            if reason := next((f"{term.name} {fault}" for term, fault in faults if fault), ""):
+                left[rv] = reason
+            else:
+                taken.add(rv)
+        return left
 
-    def _likelihood_fault(self, rv: Variable, term: Variable) -> _Fault | None:
-        """Whether an observed term is other than a likelihood that the variable's rule takes."""
-        if not (likelihood := self.rules[rv].likelihoods.get(_name(term))):
-            return _Fault({rv})
-        *others, last = self.parameters[term]
+    def _fault(self, term: Variable, summed: set[Variable]) -> str:
+        """Why this term keeps these variables from being summed out together, if it does."""
+        reader, used = self.reader, self.uses[term] & summed
+        if used <= {term}:
+            return ""
+        if used.isdisjoint(self._rules):
+            found = self._noises_of(term)
+            is_linear = found is not None and all(
+                used.isdisjoint(reader.uses([x.weight]))
+                and form(reader, x.gap, used) <= Form.AFFINE
+                for x in found
+            )
+            return "" if is_linear else NOT_CONJUGATE
+        if term in used or not used <= self._rules.keys():
+            return NOT_CONJUGATE
+        return next(filter(None, (self._likelihood_fault(rv, term, used) for rv in used)), "")
+
+    def _likelihood_fault(self, rv: Variable, term: Variable, used: set[Variable]) -> str:
+        """Whether the term is other than a likelihood that the variable's rule takes."""
+        if not (likelihood := self._rules[rv].likelihoods.get(family_name(term))):
+            return NOT_CONJUGATE
+        reader, (*others, last) = self.reader, rule_parameters(term, likelihood.power)
         widest = Form.SCALED if likelihood.scaled else Form.PICKED
-        if self.reader.uses(others) or form(self.reader, last, {rv}) > widest:
-            return _Fault({rv})
-        if rv.owner.op.ndim_supp:
-            at, length = self._elements(rv, term, {}, 1), self.reader.shape(rv)[-1]
-            starts = at[..., :1] // length * length
-            if at.shape[-1] != length or np.any(at - starts != np.arange(length)):
-                return _Fault({rv}, "does not use whole rows of it")
-        return None
+        if reader.uses(others) & used or form(reader, last, used, likelihood.power != 1) > widest:
+            return NOT_CONJUGATE
+        if likelihood.power != 1 or rv.owner.op.ndim_supp:
+            return self._measured_fault(rv, last, likelihood)
+        return ""
 
-    def _elements(self, rv: Variable, term: Variable, given: Values, scale: Array) -> Array:
-        """For each element of the term's last parameter, the element of `rv` that it holds."""
-        numbers = np.arange(1.0, self.reader.size(rv) + 1).reshape(self.reader.shape(rv))
-        scaled = self.reader.value(self.parameters[term][-1], {**given, rv: numbers})
-        return np.maximum(np.rint(scaled / np.where(scale, scale, 1)).astype(int) - 1, 0)
-
-    def parts(self, given: Values) -> list[Part]:
-        """The posterior of the conjugate variables, with the others at these values."""
-        parts = [self._updated(rv, given) for rv in self.rules]
-        return [*parts, self.normals.part(given)] if self.normals else parts
-
-    def _updated(self, rv: Variable, given: Values) -> Part:
-        reader, rule, shape = self.reader, self.rules[rv], self.reader.shape(rv)
-        values = (np.broadcast_to(reader.value(x, given), shape) for x in self.parameters[rv])
-        prior = rule.priors[_name(rv)](*(x.astype(float) for x in values))
-        totals = np.zeros((len(prior), reader.size(rv)))
-        for term in (term for term, used in self.uses.items() if rv in used and term is not rv):
-            totals += self._statistics(rv, term, given)
-        # Only impossible data are negative, and the model's own density tells of those.
-        totals = np.maximum(totals, 0).reshape(len(prior), *shape)
-        return rule.of(rv.name, prior, totals, reader.coords(rv))
-
-    def _statistics(self, rv: Variable, term: Variable, given: Values) -> list[Array]:
-        """The totals of one term's sufficient statistics, for each element of the variable."""
+    def _measured_fault(self, rv: Variable, holder: Variable, likelihood: Likelihood) -> str:
+        """What only the values of the parameter can show: its power, and the order of a row."""
         reader, shape = self.reader, self.reader.shape(rv)
-        likelihood = self.rules[rv].likelihoods[_name(term)]
-        observed, (*others, last) = reader.constant(term).astype(float), self.parameters[term]
-        scale = reader.value(last, {**given, rv: np.ones(shape)}) if likelihood.scaled else 1
-        amounts = likelihood.statistics(observed, *map(reader.constant, others), scale)
-        at = self._elements(rv, term, given, scale)
-        if likelihood.picks:  # a position out of range is impossible, likewise
-            at = at[..., 0] + observed.astype(int).clip(0, shape[-1] - 1)
-        at, _, *amounts = np.broadcast_arrays(at, observed, *amounts)
-        return [np.bincount(at.ravel(), x.ravel(), reader.size(rv)) for x in amounts]
+        ones = {x: np.ones(reader.shape(x)) for x in reader.uses([holder]) if is_of(x, np.floating)}
+        numbers = np.arange(reader.size(rv)).reshape(shape)
+        one, two, moved = (reader.value(holder, ones | {rv: ones[rv] + x}) for x in (0, 1, numbers))
+        if likelihood.power != 1:
+            is_linear = np.isclose(two, 2 * one, rtol=1e-6, atol=0) | (two == one)
+            return "" if is_linear.all() else NOT_CONJUGATE
+        at = moved - one
+        starts = at[..., :1] // shape[-1] * shape[-1]
+        is_whole = at.shape[-1] == shape[-1] and np.all(at - starts == np.arange(shape[-1]))
+        return "" if is_whole else "does not use whole rows of it"

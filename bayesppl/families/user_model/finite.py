@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from pytensor.graph import Variable
 
 from bayesppl.analytic.elimination.engine import Engine
 from bayesppl.analytic.elimination.questions import Elimination
@@ -13,6 +12,7 @@ from bayesppl.core.memory import MEMORY_LIMIT
 from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.parts import Draws, Joint, Part
 from bayesppl.factors.graph import Evidence
+from bayesppl.families.user_model.component import Component
 from bayesppl.pymc_graph.factors import Latent, read_factors
 from bayesppl.pymc_graph.reader import Reader, Unreadable
 
@@ -29,8 +29,10 @@ class FinitePart(Part):
 
     method = Elimination.method
 
-    def __init__(self, reader: Reader, variables: list[Variable], terms: list[Variable]) -> None:
-        self.graph = graph = read_factors(reader, variables, terms)
+    def __init__(self, component: Component) -> None:
+        reader, variables = component.reader, component.variables
+        graph = read_factors(reader, variables, component.terms, supports=component.supports)
+        self.graph = graph
         self.latents = {latent.rv.name: latent for latent in graph.latents}
         if not graph.cards:
             raise Unreadable("it is empty")

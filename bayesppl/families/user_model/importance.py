@@ -1,118 +1,111 @@
 """More continuous parameters than quadrature takes, by importance sampling."""
 
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from pytensor.graph import Variable
 
 from bayesppl.analytic.importance.census import CLIMBS_AT_ONCE, census
-from bayesppl.analytic.importance.sampling import errors, importance_sample, resampled
-from bayesppl.analytic.quadrature.grid import Nodes
-from bayesppl.analytic.quadrature.search import check_dies_away
-from bayesppl.core.errors import NoExactPath
+from bayesppl.analytic.importance.sampling import Errors, errors, importance_sample, resampled
+from bayesppl.analytic.quadrature.integral import Nodes
+from bayesppl.analytic.quadrature.search import Rugged, check_dies_away
+from bayesppl.core.errors import BayesPPLError, Improper, NoExactPath
 from bayesppl.core.inputs import Array
-from bayesppl.core.progress import progress
 from bayesppl.distributions.discrete import Marginal
-from bayesppl.distributions.parts import Basis, Draws, Part
+from bayesppl.distributions.parts import Basis, Draws
 from bayesppl.distributions.resampled import MOST_VARIANCE_ERROR, Resampled, tail_shapes
-from bayesppl.families.user_model.component import Component
-from bayesppl.families.user_model.integrated import (
-    BEYOND_FLOATS,
-    LARGEST_GAMMA_ARGUMENT,
-    check_no_atoms,
-)
-from bayesppl.families.user_model.summed import NothingSummed, SummedDiscretes, SummedOut
-from bayesppl.pymc_graph.reader import Values, prior_draws
-from bayesppl.pymc_graph.unconstrained import Unconstrained
+from bayesppl.families.user_model.collapsed import Collapsed
+from bayesppl.families.user_model.component import Component, SearchedPart
+from bayesppl.families.user_model.coordinates import Coordinates
+from bayesppl.families.user_model.summing.base import SummedOut
+from bayesppl.families.user_model.summing.conjugates import SummedConjugates
+from bayesppl.families.user_model.summing.discretes import SummedDiscretes
+from bayesppl.families.user_model.summing.elements import SummedElements, separable
+from bayesppl.pymc_graph.reader import Values
 
 MOST_DIMENSIONS = 40
+MOST_SUMMED_ELEMENTS = 2000  # that are continuous, since each keeps its draws
 MOST_WORK = 6e10  # a minute or two
 CANDIDATES = 256  # from the prior, and as many again over many scales
 KEPT_DRAWS = 16_000
 MOST_HINTS = 8
+ELEMENTS_AT_ONCE = 64
+
+Summation = Callable[[Values], SummedOut]  # from one point of the other variables
 
 
-class ImportancePart(Part):
-    """A component's posterior, from weighted draws, with its discrete variables summed out."""
+def by_importance(component: Component) -> "ImportancePart":
+    """With the first way of summing variables out that passes; or else the first refusal."""
+    reader, refusals = component.reader, []
+    for inner, summation in _summations(component):
+        outer = [rv for rv in component.continuous if rv not in inner]
+        if not outer or sum(map(reader.size, inner)) > MOST_SUMMED_ELEMENTS:
+            continue
+        try:
+            if (elements := sum(map(reader.size, outer))) > 2 * MOST_DIMENSIONS:
+                raise NoExactPath(_too_many(elements))
+            if not 0 < (space := Coordinates(reader, outer)).size <= MOST_DIMENSIONS:
+                raise NoExactPath(_too_many(space.size))
+            return ImportancePart(component, Collapsed(space, summation(space.start)))
+        except (Improper, Rugged):
+            raise
+        except BayesPPLError as error:
+            refusals.append(error)
+    raise refusals[0]
+
+
+def _summations(component: Component) -> Iterator[tuple[list[Variable], Summation]]:
+    """Each with the continuous variables that it sums out. They come in the order of their cost."""
+    if component.discrete:
+        yield [], lambda start: SummedDiscretes(component, start)
+        return
+    conjugate, size = component.conjugacy.variables, component.reader.size
+    if 2 * sum(map(size, conjugate)) >= sum(map(size, component.variables)):
+        yield conjugate, lambda start: SummedConjugates(component, start)
+    yield [], lambda _: SummedOut(component)
+    if inner := separable(component):
+        yield inner, lambda start: SummedElements(component, inner, start)
+
+
+class ImportancePart(SearchedPart):
+    """A component's posterior, from weighted draws."""
 
     basis, log_evidence = Basis.IMPORTANCE, math.nan
 
-    def __init__(self, component: Component) -> None:
-        reader, self.variables = component.reader, component.continuous
-        if (elements := sum(map(reader.size, self.variables))) > 2 * MOST_DIMENSIONS:
-            raise NoExactPath(_too_many(elements))
-        self.space = space = Unconstrained(reader, self.variables)
-        if not 0 < space.size <= MOST_DIMENSIONS:
-            raise NoExactPath(_too_many(space.size))
-        candidates = self._candidates()
-        self.summed: SummedOut = (
-            SummedDiscretes(component, self._values(candidates[-1:]))
-            if component.discrete
-            else NothingSummed(component)
-        )
-        self._gamma_arguments = self.summed.density.gamma_arguments(self.variables)
-        with progress("Importance sampling", "points") as self._bar:
-            self._check_affordable(candidates[-4:])
+    def __init__(self, component: Component, logp: Collapsed) -> None:
+        self._logp, self.space, self.summed = logp, logp.coordinates, logp.summed
+        candidates, d = self._candidates(), self.space.size
+        expected = 20 * CLIMBS_AT_ONCE * d * (d + 1) + 40_000
+        with logp.working("Importance sampling", expected, MOST_WORK):
             hints = self._hints(component.draws)
-            peaks = census(self._logp, candidates, hints)
+            peaks = census(logp, candidates, hints)
             if component.may_be_improper:
                 highest = max(peaks, key=lambda peak: peak.height)
-                check_dies_away(self._logp, highest, [*space.places.values()])
+                check_dies_away(logp, highest, [*self.space.places.values()])
             # Seeded by name, or two parts that are alike would move in lockstep.
-            rng = np.random.default_rng(list(self.variables[0].name.encode()))
-            self.sample = sample = importance_sample(self._logp, peaks, hints, rng)
+            rng = np.random.default_rng(list(self.space.variables[0].name.encode()))
+            self.sample = sample = importance_sample(logp, peaks, hints, rng)
         self.kept = resampled(sample.weights, KEPT_DRAWS)
-        self._check_resolved(sample.points[np.unique(self.kept)])
-        self.distributions = self._distributions()
+        self.distributions = self._distributions(component, rng)
         self.error = max(dist.error for dist in self.distributions.values())
+        summed = ", discrete variables" if component.discrete else ", some variables"
         self.method = (
-            f"importance sampling{', discrete variables summed out' * bool(component.discrete)} "
+            f"importance sampling{f'{summed} summed out' * bool(self.summed.variables)} "
             f"(Pareto k {sample.pareto_k:.2f}, ESS {sample.ess:,.0f}, error {self.error:.3f} sd)"
         )
-
-    def _values(self, points: Array) -> Values:
-        return self.space.values_and_jacobian(points, {})[0]
-
-    def _logp(self, points: Array) -> Array:
-        values, jacobian = self.space.values_and_jacobian(points, {})
-        with np.errstate(invalid="ignore"):
-            logs = self.summed.log_marginal(values) + jacobian
-        for largest in self._gamma_arguments(values):  # rounding could pass for a peak there
-            logs[largest > LARGEST_GAMMA_ARGUMENT] = -np.inf
-        self._bar.update(len(points))
-        return np.where(logs < np.inf, logs, -np.inf)
 
     def _candidates(self) -> Array:
         """Draws from the prior, and points over many scales for a prior that is flat or wrong."""
         rng = np.random.default_rng(0)
         scales = rng.choice([0.7, 2], (2 * CANDIDATES, 1))
         points = np.sinh(scales * rng.standard_normal((2 * CANDIDATES, self.space.size)))
-        values = dict(self._values(points[:CANDIDATES]))
-        for seed, rv in enumerate(self.variables):
-            if (drawn := prior_draws(rv, CANDIDATES, seed)) is not None:
-                check_no_atoms(rv, drawn)
-                values[rv] = drawn
-        from_prior = self.space.points(values)
-        points[:CANDIDATES] = np.where(np.isfinite(from_prior), from_prior, points[:CANDIDATES])
+        points[:CANDIDATES] = self.space.from_prior(points[:CANDIDATES])
         return points
-
-    def _check_affordable(self, points: Array) -> None:
-        before, d = self.summed.density.work_done, self.space.size
-        self._logp(points)
-        expected = 20 * CLIMBS_AT_ONCE * d * (d + 1) + 40_000
-        if (self.summed.density.work_done - before) / len(points) * expected > MOST_WORK:
-            raise NoExactPath("its density is too costly")
-
-    def _points_at(self, draws: Draws) -> Array:
-        """A sampler's draws, but for any on or beyond a bound."""
-        if not all(rv.name in draws for rv in self.variables):
-            return np.empty((0, self.space.size))
-        points = self.space.points({rv: draws[rv.name] for rv in self.variables})
-        return points[np.isfinite(points).all(axis=1)]
 
     def _hints(self, draws: Draws) -> Array:
         """A few of a sampler's draws, each as far as can be from those before it."""
-        points, chosen = self._points_at(draws), [0]
+        points, chosen = self.space.points_at(draws), [0]
         if not len(points):
             return points
         scaled, gaps = points / (points.std(axis=0) + 1e-300), np.inf
@@ -121,31 +114,27 @@ class ImportancePart(Part):
             chosen.append(gaps.argmax())
         return points[np.unique(chosen)]
 
-    def _check_resolved(self, points: Array) -> None:
-        """Where floats give way the density ends like a cliff, which would pass for a tail."""
-        self.space.confirm_transforms(points[:5], {})
-        further = points + np.sign(points) * (np.abs(points) > 20) * 2
-        values = self._values(further)
-        lost = ~np.isclose(self.space.points(values), further, rtol=1e-6, atol=0.01).all(axis=1)
-        for largest in self._gamma_arguments(values):
-            lost |= largest > LARGEST_GAMMA_ARGUMENT / 20
-        if lost.mean() > 3e-4:
-            raise NoExactPath(BEYOND_FLOATS)
-
-    def _distributions(self) -> dict[str, Marginal]:
+    def _distributions(self, component: Component, rng: np.random.Generator) -> dict[str, Marginal]:
         at, counts = np.unique(self.kept, return_counts=True)
         points, weights = self.sample.points[at], counts / KEPT_DRAWS
-        values, dists = self._values(points), dict[str, Marginal]()
-        for rv, x in values.items():
-            dists[rv.name] = self._resampled(rv, x, counts)
-        error = max(dist.error for dist in dists.values())
-        return dists | dict(
-            self.summed.distributions(values, Nodes(points, weights, weights, error))
-        )
+        some = np.unique(resampled(weights, 2000), return_counts=True)
+        self._logp.confirm(points[some[0]], some[1] / 2000, most_unresolved=3e-4)
+        values = self.space.values(points)
+        # A draw of the others, given each point, makes it a weighted draw of them all.
+        drawn = {} if component.discrete else self.summed.draw(values, 1, rng)
+        dists: dict[str, Marginal] = {
+            rv.name: self._resampled(rv, values[rv] if rv in values else drawn[rv.name], counts)
+            for rv in component.continuous
+        }
+        if component.discrete:
+            error = max(dist.error for dist in dists.values())
+            dists |= self.summed.distributions(values, Nodes.of(points, weights, error))
+        return dists
 
     def _resampled(self, rv: Variable, values: Array, counts: Array) -> Resampled:
         columns, sample = values.reshape(len(values), -1), self.sample
-        found = errors(columns, counts / KEPT_DRAWS)
+        pieces = np.split(columns, range(ELEMENTS_AT_ONCE, columns.shape[1], ELEMENTS_AT_ONCE), 1)
+        found = Errors(*np.hstack([errors(x, counts / KEPT_DRAWS) for x in pieces]))
         means = found.mean[found.relative <= MOST_VARIANCE_ERROR["mean"]]
         variances = found.variance[found.relative <= MOST_VARIANCE_ERROR["var"]]
         return Resampled(
@@ -161,17 +150,18 @@ class ImportancePart(Part):
 
     def overlooks(self, draws: Draws) -> bool:
         """Whether some of these draws would outweigh any of ours: the density decides that."""
-        points = self._points_at(draws)
+        points = self.space.points_at(draws)
         if not len(points := points[:: len(points) // 2000 + 1]):
             return False
         ratios = self._logp(points) - self.sample.proposal.logpdf(points)
-        return np.mean(ratios > self.sample.log_ratios.max()) > 1e-3
+        outweighed = np.mean(ratios > self.sample.log_ratios.max()) > 1e-3
+        return outweighed or self.summed.overlooks(draws)
 
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         """Evenly through the weighted points, so that any repeats stand side by side."""
         chosen = ((np.arange(size) + rng.random()) * KEPT_DRAWS / size).astype(int)
-        values = self._values(self.sample.points[np.roll(self.kept[chosen], rng.integers(size))])
-        return {rv.name: x for rv, x in values.items()} | dict(self.summed.draw(values, rng))
+        points = self.sample.points[np.roll(self.kept[chosen], rng.integers(size))]
+        return self._logp.draws_at(points, rng)
 
 
 def _too_many(count: int) -> str:

@@ -15,7 +15,6 @@ from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous
 from bayesppl.distributions.parts import Part
 from bayesppl.distributions.tabulated import Bounds
-from bayesppl.families.user_model.normals import Uses
 from bayesppl.pymc_graph.density import Batched, Density, bounds_of, default_bounds
 from bayesppl.pymc_graph.reader import (
     FAMILIES,
@@ -27,6 +26,9 @@ from bayesppl.pymc_graph.reader import (
     is_random,
     prior_draws,
 )
+from bayesppl.pymc_graph.versions import LKJCholeskyCovRV
+
+Uses = dict[Variable, set[Variable]]  # the free variables in each term
 
 POINTS = 1000
 _UNNORMALISED = (pm.Flat, pm.HalfFlat, pm.CAR, pm.ICAR, pm.LKJCorr, pm.Wishart, pm.Simulator)
@@ -40,12 +42,13 @@ def is_proper(reader: Reader, term: Variable) -> bool:
     inner = {*ancestors(term.owner.inputs, blockers=reader.random)} - reader.random
     ops = [term.owner.op, *(x.owner.op for x in inner if x.owner and is_random(x.owner.op))]
     ops += [op.base_rv_op for op in ops if isinstance(op, pm.Truncated.rv_type)]
-    return all(type(op) in _NORMALISED for op in ops)
+    return all(type(op) in _NORMALISED or type(op) is LKJCholeskyCovRV for op in ops)
 
 
 def is_normalised(reader: Reader, term: Variable) -> bool:
     """Whether it is proper, and left uncut by its transform."""
-    if not is_proper(reader, term):
+    # An LKJ prior's mass is finite, but its constant is not relied on.
+    if not is_proper(reader, term) or type(term.owner.op) is LKJCholeskyCovRV:
         return False
     transform, default = reader.model.rvs_to_transforms.get(term), default_transform(term)
     if transform is None or transform is default:

@@ -10,6 +10,7 @@ from bayesppl.distributions.empirical import Empirical
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.distributions.resampled import Guarded
 from bayesppl.families.model import ALPHA, Model
+from bayesppl.families.user_model.derived import Derivation
 from bayesppl.families.user_model.recorded import changed_data, posterior_change
 from bayesppl.families.user_model.reference import ModelReference
 from bayesppl.families.user_model.solve import read, required, solve
@@ -33,18 +34,26 @@ class UserModel(Model):
         return self._model
 
     def exact(self) -> Posterior:
-        with quiet_pytensor():
-            return required(solve(read(self._model), {}).posterior)
+        return self._posterior(approximate=False)
 
     def reference(self) -> Posterior:
+        return self._posterior(approximate=True)
+
+    def _posterior(self, approximate: bool) -> Posterior:
         with quiet_pytensor():
             reader = read(self._model)
-            posterior = required(ModelReference.of(reader, set(), {}, reader.free).posterior)
+            solution = solve(reader, {}, reader.free if approximate else ())
+            derivation = Derivation(reader, solution.posterior, set())
+            posterior, skipped = derivation.completed(solution.leaves)
         derived = {
             name: replace(x, distribution=Guarded.around(cast(Empirical, x.distribution)))
             for name, x in posterior.derived.items()
         }
-        return replace(posterior, derived=derived)
+        notes = (
+            *posterior.notes,
+            *(f"{name} is left out: {why}." for name, why in skipped.items()),
+        )
+        return required(replace(posterior, derived=derived, notes=notes))
 
     def validate(self, idata: object = None, **options: Any) -> Validation:
         """As for any model, unless the data have changed since the draws were made."""

@@ -12,7 +12,7 @@ from scipy import sparse
 from bayesppl.core.inputs import Array
 from bayesppl.core.text import listing
 from bayesppl.distributions.parts import Draws, Element
-from bayesppl.families.user_model.integrated import check_no_atoms
+from bayesppl.families.user_model.coordinates import check_no_atoms
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.dependence import colour
 from bayesppl.pymc_graph.links import link_elements
@@ -128,7 +128,7 @@ class _Discrete(DiscreteBlock):
         # A value beyond its support may not even be a valid index.
         supports, ends = enclosing_supports(density.reader), []
         for rv, x in zip(variables, columns, strict=True):
-            low, card = supports.get(rv, (-(2**62), 2**63 - 1))
+            low, card, *_ = supports.get(rv, (-(2**62), 2**63 - 1))
             ends += [(low, low + card - 1)] * x.shape[1]
         self._ends = np.transpose(ends)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import pytensor.tensor as pt
@@ -15,30 +15,22 @@ from pymc.logprob.transforms import (
     Transform,
 )
 from pytensor.graph import Variable
-from pytensor.graph.traversal import ancestors
 
 from bayesppl.core.inputs import Array
-from bayesppl.core.text import listing
-from bayesppl.distributions.empirical import Empirical
-from bayesppl.distributions.parts import Basis, Derived, Draws
+from bayesppl.distributions.parts import Draws
 from bayesppl.distributions.posterior import Posterior
-from bayesppl.families.user_model.importance import ImportancePart
-from bayesppl.families.user_model.integrated import IntegratedPart
+from bayesppl.families.user_model.component import SearchedPart
+from bayesppl.families.user_model.derived import Derivation
 from bayesppl.families.user_model.moves import ModelMoves
 from bayesppl.families.user_model.recorded import layouts
 from bayesppl.families.user_model.solve import independent, solve
-from bayesppl.pymc_graph.density import Batched, Density
+from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, is_of
 from bayesppl.pymc_graph.supports import enclosing_supports
-from bayesppl.verdict.checks import net_ess
 from bayesppl.verdict.identities.moves import Moves
-from bayesppl.verdict.reference import EXACT_DRAWS, Reference, ShapeOnly
+from bayesppl.verdict.reference import Reference, ShapeOnly
 
-MOST_DERIVED_ELEMENTS = 5000
 ROUNDING = 0.02  # the most by which saved draws may miss a sum that they must have
-NOTE = (
-    f"Deterministics are Monte Carlo, from {EXACT_DRAWS:,} joint draws, with their noise counted."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +39,10 @@ class ModelReference(Reference):
 
     _: KW_ONLY
     reader: Reader
-    changed: set[Variable]  # data that the draws were not made with
     terms: list[Variable]  # those that can show a draw to be impossible
     wanted: set[Variable]  # those that are worth importance sampling
     improper: set[str]
-    # Kept, since each draw of a variable that is summed out takes a solution of its own.
-    batches: list[Draws] = field(default_factory=list)
+    derivation: Derivation
 
     @classmethod
     def of(
@@ -60,23 +50,31 @@ class ModelReference(Reference):
     ) -> "ModelReference":
         """Solves the model. Any `draws` show the searches where else to look."""
         solution = solve(reader, draws, wanted)
-        posterior = solution.posterior
+        derivation = Derivation(reader, solution.posterior, changed)
+        posterior, skipped = derivation.completed(solution.leaves)
         # The distributions of these cannot tell every impossible draw.
-        inexact = {*posterior.unsolved}.union(*(x.distributions for x in _searched(posterior)))
+        searched = (part.distributions for part in _searched(posterior))
+        inexact = {*solution.posterior.unsolved}.union(*searched)
         uses = {term: reader.used_by(term) for term in reader.terms if inexact}
         terms = [term for term in uses if any(rv.name in inexact for rv in uses[term])]
         used = set().union(*(uses[term] for term in terms))
-        watched = layouts(reader, [rv for rv in reader.model.free_RVs if rv in used])
-        reference = cls(
+        watched = dict(layouts(reader, [rv for rv in reader.model.free_RVs if rv in used]))
+        for variable in (reader.model[name] for name in skipped):
+            with suppress(Unreadable):
+                if not derivation.stale(variable):
+                    shape = np.shape(reader.value(variable, {}))
+                    watched |= layouts(reader, reader.uses([variable]))
+                    watched[variable.name] = ShapeOnly(shape, coords=reader.coords(variable))
+        return cls(
             posterior,
-            watched=watched,
+            skipped,
+            watched,
             reader=reader,
-            changed=changed,
             terms=terms,
             wanted=wanted,
             improper=solution.improper,
+            derivation=derivation,
         )
-        return reference._with_deterministics()
 
     def moves(self, names: Collection[str]) -> Iterator[Moves]:
         reader, unsolved = self.reader, self.posterior.unsolved
@@ -88,54 +86,11 @@ class ModelReference(Reference):
                 yield ModelMoves(reader, moved, [x for x in terms if uses[x].intersection(moved)])
 
     def exact_draws(self) -> Iterator[Draws]:
-        if not self.batches:
-            self.batches.extend(super().exact_draws())
-        return iter(self.batches)
-
-    def _with_deterministics(self) -> "ModelReference":
-        """With the distribution of each Deterministic of solved variables, from exact draws."""
-        reader, derived, skipped, watched = self.reader, {}, {}, dict(self.watched)
-        for variable in self.reader.model.deterministics:
-            try:
-                if used := list(self.reader.uses([variable])):
-                    derived[variable.name] = self._derived(variable, used)
-            except Unreadable as error:
-                skipped[variable.name] = str(error)
-                if not self._stale(variable):
-                    with suppress(Unreadable):
-                        shape = np.shape(reader.value(variable, {}))
-                        watched |= layouts(reader, reader.uses([variable]))
-                        watched[variable.name] = ShapeOnly(shape, coords=reader.coords(variable))
-        notes = (*self.posterior.notes, *[NOTE] * bool(derived))
-        posterior = replace(self.posterior, derived=derived, notes=notes)
-        return replace(self, posterior=posterior, skipped=skipped, watched=watched)
-
-    def _stale(self, variable: Variable) -> list[str]:
-        """The changed data that a Deterministic uses."""
-        return sorted(map(str, self.changed & {*ancestors([variable])}))
-
-    def _derived(self, variable: Variable, used: list[Variable]) -> Derived:
-        reader = self.reader
-        if unsolved := sorted(rv.name for rv in used if rv.name in self.posterior.unsolved):
-            raise Unreadable(f"it depends on {listing(unsolved)}")
-        if stale := self._stale(variable):
-            raise Unreadable(f"{listing(stale)} changed after sampling")
-        if not 0 < np.size(reader.value(variable, {})) <= MOST_DERIVED_ELEMENTS:
-            raise Unreadable(f"it has over {MOST_DERIVED_ELEMENTS:,} elements, or none")
-        function = Batched.of(reader, variable, used)
-        batches = ({rv: batch[rv.name] for rv in used} for batch in self.exact_draws())
-        values = np.concatenate([function(batch)[0] for batch in batches])
-        if not np.isfinite(values).all():
-            raise Unreadable("it is not finite at some of the joint draws")
-        parts = [x for x in self.posterior.parts if any(rv.name in x.distributions for rv in used)]
-        error = max(part.error for part in parts)
-        ess = net_ess(len(values), error)
-        dist = Empirical.of(values.astype(float), reader.coords(variable), ess if error else None)
-        return Derived(dist, basis=Basis.IMPORTANCE if error else Basis.EXACT)
+        return iter(self.derivation.batches)
 
     def revised(self, draws: Draws) -> Reference:
         if any(part.overlooks(draws) for part in _searched(self.posterior)):
-            return self.of(self.reader, self.changed, draws, self.wanted)
+            return self.of(self.reader, self.derivation.changed, draws, self.wanted)
         return self
 
     def impossible(self, draws: Draws) -> dict[str, str]:
@@ -143,7 +98,7 @@ class ModelReference(Reference):
         for rv in (rv for rv in self.reader.model.free_RVs if rv.name in draws):
             x, whole = draws[rv.name], not is_of(rv, np.floating)
             strays = ~np.isfinite(x) | whole & (x != np.round(x))
-            low, card = supports.get(rv, (-np.inf, np.inf))
+            low, card, *_ = supports.get(rv, (-np.inf, np.inf))
             if (
                 rv in supports
                 and not strays.any()
@@ -153,7 +108,7 @@ class ModelReference(Reference):
                 reasons[rv.name] = f"{beyond.sum():,} draws lie outside {low} to {low + card - 1}"
             elif not strays.any():
                 values[rv] = x
-            elif rv.name in self.posterior.unsolved:  # the others' distributions tell of it
+            elif rv.name in self.derivation.posterior.unsolved:  # the others' parts tell of it
                 kind = "not whole numbers" if whole else "NaN or infinite"
                 reasons[rv.name] = f"{strays.sum():,} draws, such as {x[strays][0]}, are {kind}"
         terms = [term for term in self.terms if self.reader.used_by(term) <= values.keys()]
@@ -199,9 +154,9 @@ class ModelReference(Reference):
         return reasons
 
 
-def _searched(posterior: Posterior) -> list[IntegratedPart | ImportancePart]:
-    """The parts that rest on a search for peaks."""
-    return [part for part in posterior.parts if isinstance(part, IntegratedPart | ImportancePart)]
+def _searched(posterior: Posterior) -> list[SearchedPart]:
+    """The parts that rest on a search."""
+    return [part for part in posterior.parts if isinstance(part, SearchedPart)]
 
 
 def _unrounded(x: Array, transform: Transform) -> Array:

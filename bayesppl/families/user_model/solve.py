@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import networkx as nx
@@ -12,18 +12,18 @@ from pytensor.graph import Variable
 from bayesppl.analytic.quadrature.search import Rugged
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, Improper, NoExactPath
 from bayesppl.core.text import listing
-from bayesppl.distributions.parts import Basis, Draws, Part
+from bayesppl.distributions.parts import Draws, Part
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.user_model.component import Component
-from bayesppl.families.user_model.importance import ImportancePart
-from bayesppl.families.user_model.leaves import confirm_leaves, without_leaves
-from bayesppl.families.user_model.normals import Uses
-from bayesppl.families.user_model.solvers import solve_component
+from bayesppl.families.user_model.counts import solve_with_counts
+from bayesppl.families.user_model.importance import by_importance
+from bayesppl.families.user_model.leaves import Uses, confirm_leaves, without_leaves
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Reader, Unreadable
+from bayesppl.verdict.result import reference_name
 
-NOTE = "The {} is read from the same graph as the sampler's, so it checks the sampler alone."
-SET_ASIDE = "nothing observed depends on it, and it has no exact distribution"
+NOTE = "The {} answer is read from the same graph as the sampler's, so it checks the sampler alone."
+SET_ASIDE = "nothing observed depends on it"
 
 
 def read(model: pm.Model) -> Reader:
@@ -36,6 +36,7 @@ def read(model: pm.Model) -> Reader:
 class Solution(NamedTuple):
     posterior: Posterior  # it may have no part
     improper: set[str]  # the unsolved variables that have no posterior at all
+    leaves: list[Variable]  # the unsolved ones that were set aside, in the model's order
 
 
 def required(posterior: Posterior) -> Posterior:
@@ -59,13 +60,13 @@ def solve(reader: Reader, draws: Draws, approximate: Collection[Variable] = ()) 
     parts, unsolved = attempt.each(uses), attempt.unsolved
     constant = _constant_terms(reader, [term for term in uses if not uses[term]])
     if parts:
-        log_evidence = math.nan if unsolved else parts[0].log_evidence + constant
+        is_whole = all(reason == SET_ASIDE for reason in unsolved.values())
+        log_evidence = parts[0].log_evidence + constant if is_whole else math.nan
         object.__setattr__(parts[0], "log_evidence", log_evidence)  # it is new, but may be frozen
-    note = NOTE.format(
-        "exact answer" if all(x.basis is Basis.EXACT for x in parts) else "reference"
-    )
-    posterior = Posterior(tuple(parts), "the model's own", unsolved=unsolved, notes=(note,))
-    return Solution(posterior, attempt.improper)
+    posterior = Posterior(tuple(parts), "the model's own", unsolved=unsolved)
+    posterior = replace(posterior, notes=(NOTE.format(reference_name(posterior)),))
+    leaves = [rv for rv in reader.model.free_RVs if unsolved.get(rv.name) == SET_ASIDE]
+    return Solution(posterior, attempt.improper, leaves)
 
 
 def independent(uses: Uses) -> list[list[Variable]]:
@@ -106,11 +107,14 @@ class _Attempt:
 
     def _whole_or_pruned(self, component: Component, uses: Uses) -> list[Part]:
         """The whole component if that is exact, or else what is left of it without its leaves."""
-        if isinstance(outcome := solve_component(component), Part):
-            return [outcome]
-        reader, terms, reason = self.reader, component.terms, str(outcome).rstrip(".")
+        reader, terms = self.reader, component.terms
         kept = {term: uses[term] for term in without_leaves(reader, terms, uses)}
-        if 0 < len(kept) < len(terms):
+        wanted = not self.approximate.isdisjoint(component.variables)
+        component = replace(component, hurried=wanted, has_leaves=0 < len(kept) < len(terms))
+        if isinstance(outcome := solve_with_counts(component), Part):
+            return [outcome]
+        reason = str(outcome).rstrip(".")
+        if component.has_leaves:
             parts, leaves = self.each(kept), [term for term in terms if term not in kept]
             try:
                 if parts:
@@ -120,10 +124,9 @@ class _Attempt:
             except Unreadable as error:
                 reason = f"{reason}; and {error}"
         names = [rv.name for rv in component.variables]
-        wanted = component.continuous and not self.approximate.isdisjoint(component.variables)
-        if wanted and not isinstance(outcome, Improper | Rugged):
+        if wanted and component.continuous and not isinstance(outcome, Improper | Rugged):
             try:
-                part = ImportancePart(component)
+                part = by_importance(component)
                 self.unsolved = {n: why for n, why in self.unsolved.items() if n not in names}
                 return [part]
             except BayesPPLError as error:

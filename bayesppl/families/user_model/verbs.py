@@ -46,6 +46,7 @@ def exact(model: "Model | pm.Model") -> Posterior:
     -------
     Posterior
         Its `methods` say how each variable was solved, and `unsolved` why any other was not.
+        A `pm.Model`'s Deterministics and predictions are included, by Monte Carlo.
 
     Raises
     ------
@@ -78,8 +79,8 @@ def reference(model: "Model | pm.Model") -> Posterior:
     Returns
     -------
     Posterior
-        With a `pm.Model`'s Deterministics. Its `basis` says which variables are exact, and each
-        of the others carries its `error`. The same model always gives the same answer.
+        Its `basis` says which variables are exact, and each of the others carries its `error`.
+        The same model always gives the same answer.
 
     Raises
     ------

@@ -60,7 +60,7 @@ def sample_gibbs(model: pm.Model, options: Options, ours: bool) -> InferenceData
     _run_chains(sampler, options, states, tables)
 
     draws, states = {}, states.astype(np.int64)
-    for rv, shape, elements, lowest, _ in graph.latents:
+    for rv, shape, elements, lowest, _, _ in graph.latents:
         values = states[:, elements.start : elements.stop].swapaxes(1, 2)
         if lowest:
             values += lowest

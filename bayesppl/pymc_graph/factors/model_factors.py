@@ -26,6 +26,7 @@ class Latent(NamedTuple):
     elements: range  # their numbers in the graph
     lowest: int  # the value of state 0
     card: int  # the number of states
+    is_cut_off: bool  # it can take higher values, which were left out
 
     def value(self, states: Array) -> Array:
         """Its value, given the state of every variable of the graph."""
@@ -88,8 +89,8 @@ def number_elements(
     """The variables with their elements' numbers, and each element's number of states."""
     latents, cards = [], list[int]()
     for rv in discrete:
-        lowest, card = (supports or {}).get(rv) or finite_support(reader, rv)
+        support = (supports or {}).get(rv) or finite_support(reader, rv)
         shape, first = reader.shape(rv), len(cards)
-        cards += [card] * math.prod(shape)
-        latents.append(Latent(rv, shape, range(first, len(cards)), lowest, card))
+        cards += [support.card] * math.prod(shape)
+        latents.append(Latent(rv, shape, range(first, len(cards)), *support))
     return latents, cards

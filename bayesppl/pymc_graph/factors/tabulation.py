@@ -52,7 +52,9 @@ def tabulate_term(
     offset = collector.add_table(logs)
     if others:
         collector.dependent.append(DependentTerm(offset, logp, tables.tabulate))
-    children = next((latent.elements for latent in latents.values() if latent.rv is term), range(0))
+    # A count that was cut off is no conditional distribution, since it does not sum to 1.
+    own = (x.elements for x in latents.values() if x.rv is term and not x.is_cut_off)
+    children = next(own, range(0))
     for factor in tables.factors:
         variables, child = factor.variables, -1
         if axes := tuple(axis for axis, element in enumerate(variables) if element in children):

@@ -1,0 +1,1 @@
+"""Variables that are summed out at each value of the others."""
