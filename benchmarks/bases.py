@@ -12,7 +12,7 @@ from benchmarks.chains import sticky
 from benchmarks.targets import on_basis
 from benchmarks.timing import show
 
-BOTH = ("importance sampling", "identities")
+EXACT, BOTH = ("exact",), ("importance sampling", "identities")
 
 
 def _sticky(rng):
@@ -22,6 +22,12 @@ def _sticky(rng):
 
 # The draws, the number of runs and the bases.
 RIGHT = {
+    "a walk of 20 under a scale": (targets.walk, 60, EXACT),
+    "a walk of 3,000 under a scale": (partial(targets.walk, size=3000), 2, EXACT),
+    "10 separate elements under a scale": (targets.elements, 40, EXACT),
+    "a simplex": (targets.simplex, 60, EXACT),
+    "an unbounded count": (partial(targets.counts, size=1), 100, EXACT),
+    "5 predicted counts": (targets.predictions, 100, EXACT),
     "1 skewed rate": (partial(targets.rates, size=1), 100, BOTH),
     "5 correlated Normals": (targets.correlated, 100, BOTH),
     "the same, 60% refused": (_sticky, 100, BOTH),
@@ -79,7 +85,7 @@ def power(runs):
 
 if __name__ == "__main__":
     scale = float(sys.argv[1]) if sys.argv[1:] else 1
-    for basis in BOTH:
+    for basis in (*EXACT, *BOTH):
         header = [f"right draws, by {basis}", "runs", "false alarms at 0.1%", "at 5%"]
         show([*header, "inconclusive", "on a weaker basis"], false_alarms(scale, basis))
     runs = max(round(40 * scale), 1)

@@ -152,6 +152,45 @@ def counts(rng, size=10):
     return model, {"n": 3 + stats.poisson(0.75 * mean).ppf(uniforms(rng, RHO, size)).astype(int)}
 
 
+def _scaled(rng, build, size):
+    """Standard noise under one scale, with an observation too vague to move either."""
+    shape = rng.uniform(5, 7)
+    with pm.Model() as model:
+        x = build(pm.Gamma("s", shape, shape))
+        pm.Normal("y", x, 1e6, observed=np.zeros(size))
+    return model, _through(stats.gamma(shape, scale=1 / shape), normals(rng))[..., None]
+
+
+def walk(rng, size=20):
+    def build(s):
+        return pm.GaussianRandomWalk("x", sigma=s, init_dist=pm.Normal.dist(0, s), shape=size)
+
+    model, s = _scaled(rng, build, size)
+    return model, {"s": s[..., 0], "x": s * normals(rng, size).cumsum(axis=-1)}
+
+
+def elements(rng, size=10):
+    model, s = _scaled(rng, lambda s: pm.Logistic("x", 0, s, shape=size), size)
+    return model, {"s": s[..., 0], "x": s * special.logit(uniforms(rng, RHO, size))}
+
+
+def simplex(rng):
+    alpha = rng.uniform(0.5, 3, 3)
+    with pm.Model() as model:
+        pm.Potential("kept", 0 * pm.Dirichlet("shares", alpha))
+    gammas = stats.gamma(alpha).ppf(uniforms(rng, RHO, 3))
+    return model, {"shares": gammas / gammas.sum(axis=-1, keepdims=True)}
+
+
+def predictions(rng, size=5):
+    with pm.Model() as model:
+        rate = pm.Gamma("rate", shape := rng.uniform(2, 4), 1)
+        pm.Poisson("seen", rate, observed=4)
+        pm.Poisson("next", rate, shape=size)
+    rates = _through(stats.gamma(shape + 4, scale=0.5), normals(rng))
+    return model, {"rate": rates, "next": rng.poisson(rates[..., None], (*rates.shape, size))}
+
+
 def _spoilt(change):
     """`change` takes the draws of `linear`, side by side, and a generator."""
 

@@ -66,7 +66,7 @@ def _index(node: Apply, batch_ndim: int, inputs: list[Array]) -> Array | None:
 
 
 # By name, since the classes differ between PyTensor's versions in where they are, and whether.
-_AT_ONCE: dict[str, Callable[..., Array | None]] = {
+AT_ONCE: dict[str, Callable[..., Array | None]] = {
     "Cholesky": _cholesky,
     "LogSumExp": _log_sum_exp,
     "SolveTriangular": _solve_triangular,
@@ -82,8 +82,8 @@ def at_once(node: Apply, inputs: list[Array]) -> list[Array] | None:
     with np.errstate(all="ignore"):
         if kind in (*TAKES, *PUTS):
             result = _index(node, node.op.batch_ndim(node), inputs)
-        elif kind.__module__.startswith("pytensor.") and kind.__name__ in _AT_ONCE:
-            result = _AT_ONCE[kind.__name__](core, node.op.batch_ndim(node), *inputs)
+        elif kind.__module__.startswith("pytensor.") and kind.__name__ in AT_ONCE:
+            result = AT_ONCE[kind.__name__](core, node.op.batch_ndim(node), *inputs)
         else:
             return None
     return None if result is None else [result.astype(node.outputs[0].dtype, copy=False)]

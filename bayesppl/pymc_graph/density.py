@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from joblib import cpu_count
 from pymc.logprob import transforms
 from pymc.logprob.basic import conditional_logp
 from pytensor.graph import Variable, clone_replace, vectorize_graph
 from pytensor.graph.basic import Apply
+from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors
 from pytensor.scalar import GammaLn
 from pytensor.scan.op import Scan
@@ -19,7 +23,7 @@ from pytensor.tensor.blockwise import Blockwise
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.tabulated import Bounds
 from bayesppl.pymc_graph import transforms as ours
-from bayesppl.pymc_graph.blockwise import at_once
+from bayesppl.pymc_graph.blockwise import AT_ONCE, at_once
 from bayesppl.pymc_graph.reader import (
     Reader,
     Unreadable,
@@ -39,6 +43,8 @@ StandIns = dict[Variable, Variable]  # for each free variable, the input that ta
 BATCH_VALUES = 2**16  # in the largest step of a batch, which then stays in the cache
 # The work of a step that NumPy takes a point at a time, and of a whole scan, in single operations.
 LOOP_WORK, SCAN_WORK = 10_000, 500_000
+THREADS = min(cpu_count(), 4)
+PLAIN_OPS = ("pytensor.tensor.", "pytensor.scalar.", "pytensor.raise_op", "pytensor.assumptions")
 TERMS_AT_ONCE = 12  # PyMC's time to derive log probabilities is quadratic in their number
 
 
@@ -98,6 +104,7 @@ class Batched:
         self.last_use |= dict.fromkeys(self.outputs)
         self.step = 2  # until the size of a point's work is known
         self.work_done = 0.0  # so far, in operations on single numbers
+        self._is_thread_safe = all(map(_is_thread_safe, self.nodes))
         self._scan_steps = {
             x: _scan_step(reader, x.op.core_op) for x in self.nodes if is_plain_scan(x)
         }
@@ -112,50 +119,71 @@ class Batched:
         self, values: Values, reduce: Callable[[list[Array]], list[Array]] = list
     ) -> list[Array]:
         """`reduce` maps the expressions' values to fewer, a slice of the batch at a time."""
-        count, start, reduced = len(next(iter(values.values()))), 0, []
-        while start < count:
-            size = min(self.step, count - start)
-            batch = {rv: values[rv][start : start + size] for rv in self.inputs}
-            results, largest = self._run(batch)
-            results = [
-                np.broadcast_to(x, (size, *x.shape[x.ndim - ndim :]))
-                for x, ndim in zip(results, self.ndims, strict=True)
-            ]
-            reduced.append(reduce(results))
-            if size == self.step:
-                self.step = max(BATCH_VALUES * size // largest, 1)
-            start += size
-        return [np.concatenate(pieces) for pieces in zip(*reduced, strict=True)]
+        count, start, batches = len(next(iter(values.values()))), 0, list[_Batch]()
 
-    def _perform(self, node: Apply, inputs: list[Array]) -> list[Array]:
+        def run(start: int) -> _Batch:
+            batch = self._run({rv: values[rv][start : start + self.step] for rv in self.inputs})
+            return batch._replace(outputs=reduce(batch.outputs))
+
+        while start < count:
+            left = range(start, count, self.step)
+            if batches and self._is_thread_safe and 1 < THREADS <= len(left) / 2:
+                with ThreadPoolExecutor(THREADS) as pool:  # NumPy releases the GIL
+                    batches += pool.map(run, left)
+                break
+            batches.append(run(start))
+            if (start := start + self.step) <= count:
+                self.step = max(BATCH_VALUES * self.step // batches[-1].largest, 1)
+        self.work_done += sum(batch.work for batch in batches)
+        return [np.concatenate(x) for x in zip(*(batch.outputs for batch in batches), strict=True)]
+
+    def _perform(self, node: Apply, inputs: list[Array]) -> tuple[list[Array], float]:
+        """The outputs, and any work beyond that on their elements."""
         if step := self._scan_steps.get(node):
             before = step.work_done
             results = run_scan(
                 node.op.core_op, lambda x: step(dict(zip(step.inputs, x, strict=True))), inputs
             )
-            self.work_done += step.work_done - before
             if results:
-                return results
+                return results, step.work_done - before
         if results := at_once(node, inputs):
-            return results
+            return results, 0
         results = perform(node, inputs)
         if isinstance(node.op, Blockwise) and not node.op.gufunc_spec:
             loops = math.prod(results[0].shape[: node.op.batch_ndim(node)])
-            self.work_done += loops * (SCAN_WORK if is_batched_scan(node) else LOOP_WORK)
-        return results
+            return results, loops * (SCAN_WORK if is_batched_scan(node) else LOOP_WORK)
+        return results, 0
 
-    def _run(self, values: Values) -> tuple[list[Array], int]:
-        """The outputs, and the size of the largest step on the way to them."""
+    def _run(self, values: Values) -> "_Batch":
         known = self.fixed | {x: values[rv].astype(x.dtype) for rv, x in self.inputs.items()}
-        largest = max(x.size for x in values.values())
+        largest, work = max(x.size for x in values.values()), 0.0
         for node in self.nodes:
-            results = self._perform(node, [known[x] for x in node.inputs])
+            results, extra = self._perform(node, [known[x] for x in node.inputs])
             known.update(zip(node.outputs, results, strict=True))
             size = max(map(np.size, results))
-            largest, self.work_done = max(largest, size), self.work_done + size
+            largest, work = max(largest, size), work + size + extra
             for spent in {x for x in node.inputs if self.last_use[x] is node}:
                 del known[spent]
-        return [np.asarray(known[x]) for x in self.outputs], max(largest, 1)
+        count, outputs = len(next(iter(values.values()))), []
+        for output, ndim in zip(self.outputs, self.ndims, strict=True):
+            x = np.asarray(known[output])
+            outputs.append(np.broadcast_to(x, (count, *x.shape[x.ndim - ndim :])))
+        return _Batch(outputs, max(largest, 1), work)
+
+
+class _Batch(NamedTuple):
+    outputs: list[Array]
+    largest: int  # the size of the largest step on the way to them
+    work: float
+
+
+def _is_thread_safe(node: Apply) -> bool:
+    """A user's own operation may keep state, and so does one with a graph inside."""
+    op = (
+        node.op.core_op if isinstance(node.op, Blockwise) else scalar_op(node.outputs[0]) or node.op
+    )
+    keeps_state = isinstance(op, HasInnerGraph) and type(op).__name__ not in AT_ONCE
+    return type(op).__module__.startswith(PLAIN_OPS) and not keeps_state
 
 
 def _scan_step(reader: Reader, scan: Scan) -> Batched:

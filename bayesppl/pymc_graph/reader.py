@@ -212,7 +212,7 @@ class Reader:
 
     def __init__(self, model: pm.Model) -> None:
         if strange := [rv.name for rv in model.basic_RVs if not isinstance(rv.type, TensorType)]:
-            raise Unreadable(f"{strange[0]} comes from pymc.dims, whose graphs cannot be read yet")
+            raise Unreadable(f"{strange[0]} comes from pymc.dims, and is no plain tensor")
         self.model = model
         self.free, self.random = set(model.free_RVs), set(model.basic_RVs)
         self.terms = [*model.basic_RVs, *model.potentials]

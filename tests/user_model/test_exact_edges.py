@@ -244,10 +244,27 @@ def test_a_minibatch_is_refused(total_size):
             bp.exact(refused)
 
 
-def test_models_of_named_dimensions_are_refused():
+def test_a_model_of_named_dimensions():
+    pmd = pytest.importorskip("pymc.dims")
+    with pm.Model(coords={"group": list("ab"), "row": range(5)}) as model:
+        effect = pmd.Normal("effect", 0, pmd.HalfNormal("s", 1), dims="group")
+        group = pmd.Data("member", np.array([0, 0, 1, 1, 1]), dims="row")
+        fitted = pmd.Deterministic("fitted", effect.isel(group=group))
+        pmd.Normal("y", fitted, 1, observed=pmd.as_xtensor(Y, dims=("row",)))
+    s, post = np.arange(0.005, 8, 0.01), bp.exact(model)
+    groups = (stats.norm.logpdf(y.mean(), 0, np.sqrt(s**2 + 1 / len(y))) for y in (Y[:2], Y[2:]))
+    weights = special.softmax(sum(groups) - s**2 / 2)
+    mean = weights @ (Y[2:].mean() * s**2 / (s**2 + 1 / 3))
+    assert post["effect"]["b"].mean() == pytest.approx(mean, abs=1e-4)
+    draws = post.draw(4000, random_seed=0)
+    assert bp.validate(model, draws).verdict == "agree"
+    assert bp.validate(model, draws | {"s": 1.2 * draws["s"]}).verdict == "disagree"
+
+
+def test_named_dimensions_with_a_transform_of_their_own_are_refused():
     pmd = pytest.importorskip("pymc.dims")
     with pm.Model(coords={"group": range(2)}) as model:
-        pmd.Normal("x", dims="group")
+        pmd.Normal("x", dims="group", default_transform=pmd.distributions.transforms.log_transform)
     with pytest.raises(bp.NoExactPath, match=r"pymc\.dims"):
         bp.exact(model)
 

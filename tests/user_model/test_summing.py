@@ -284,3 +284,15 @@ def test_draws_past_a_cutoff_move_it():
     rng = np.random.default_rng(0)
     n = np.where(rng.random((4, 1000)) < 0.5, 200, rng.poisson(3, (4, 1000)))
     assert bp.validate(model, {"n": n}).verdict == "agree"
+
+
+def test_discrete_elements_at_an_index_that_a_parameter_moves():
+    """The index is 1 only where x < 0, so a look at any one point would miss an element."""
+    with pm.Model() as model:
+        z, x = pm.Bernoulli("z", [0.2, 0.7]), pm.Logistic("x")
+        picked = z[(x < 0).astype(int)]
+        pm.Potential("y", 2 * picked * x**4 / (1 + x**4))
+    lift = integrate.quad(lambda x: stats.logistic.pdf(x) * np.exp(2 * x**4 / (1 + x**4)), 0, 50)[0]
+    joint = np.outer([0.8, 0.2], [0.3, 0.7]) * np.add.outer([0.5, lift], [0.5, lift])
+    expected = np.array([joint[1].sum(), joint[:, 1].sum()]) / joint.sum()
+    assert bp.exact(model)["z"].prob(1) == pytest.approx(expected, abs=1e-4)

@@ -5,8 +5,10 @@ import pymc as pm
 import pytest
 import xarray as xr
 from scipy import stats
+from tqdm import tqdm
 
 import bayesppl as bp
+from bayesppl.core import progress
 from bayesppl.core.arviz_versions import container
 from benchmarks.targets import on_basis
 
@@ -216,3 +218,16 @@ def test_draws_lead_to_a_peak_that_the_search_missed(rng):
     weights = np.exp(200 * np.expm1(-(grid**2) / 2e-10))
     check = bp.validate(model, {"x": 7.3 + rng.choice(grid, SHAPE, p=weights / weights.sum())})
     assert check.verdict == "agree" and check.posterior["x"].mean() == pytest.approx(7.3)
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_progress_bars_can_be_turned_off(shown, rng, monkeypatch):
+    hidden = []
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setattr(
+        progress, "tqdm", lambda disable, **_: hidden.append(disable) or tqdm(disable=True)
+    )
+    with pm.Model() as model:
+        pm.Logistic("x")
+    bp.validate(model, {"x": rng.logistic(size=SHAPE)}, progressbar=shown)
+    assert set(hidden) == {not shown}

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import pymc as pm
 
+from bayesppl.core.progress import progress_bars
 from bayesppl.core.text import listing
 from bayesppl.distributions.empirical import Empirical
 from bayesppl.distributions.posterior import Posterior
@@ -58,14 +59,15 @@ class UserModel(Model):
     def validate(self, idata: object = None, **options: Any) -> Validation:
         """As for any model, unless the data have changed since the draws were made."""
         run = None if idata is None else SamplerOutput.of(idata)
-        with quiet_pytensor():
+        bars = (options.get if run is None else options.pop)("progressbar", True)
+        with quiet_pytensor(), progress_bars(bool(bars)):
             reader = read(self._model)
             changed = changed_data(reader, run.data if run else {})
             alpha, hdi_prob = options.get("alpha", ALPHA), options.get("hdi_prob", 0.95)
             checking = CheckOptions.of(alpha, hdi_prob, options.get("var_names"))
             if run and (cause := posterior_change(reader, run, changed)):
                 return inconclusive(run, checking, f"{cause}, {REMEDY}")
-            wanted = (x for name, x in self._model.named_vars.items() if checking.wants(name))
+            wanted = (x for name, x in reader.model.named_vars.items() if checking.wants(name))
             named = [x for x in wanted if run is None or run.holds(x.name)]
             reference = ModelReference.of(reader, changed, {}, reader.uses(named))
             options["var_names"] = checking.var_names  # which may have come as an iterator

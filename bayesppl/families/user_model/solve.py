@@ -19,6 +19,7 @@ from bayesppl.families.user_model.counts import solve_with_counts
 from bayesppl.families.user_model.importance import by_importance
 from bayesppl.families.user_model.leaves import Uses, confirm_leaves, without_leaves
 from bayesppl.pymc_graph.density import Density
+from bayesppl.pymc_graph.lowering import plain_model
 from bayesppl.pymc_graph.reader import Reader, Unreadable
 from bayesppl.verdict.result import reference_name
 
@@ -28,7 +29,7 @@ SET_ASIDE = "nothing observed depends on it"
 
 def read(model: pm.Model) -> Reader:
     try:
-        return Reader(model)
+        return Reader(plain_model(model))
     except Unreadable as error:
         raise NoExactPath(f"No exact path: {error}.") from None
 
