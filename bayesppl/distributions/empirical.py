@@ -79,7 +79,8 @@ class Empirical(Continuous):
 
     def var(self) -> Numbers:
         """The variance of the draws, with n − 1 as the divisor."""
-        return plain(self._draws.var(axis=-1, ddof=1))
+        draws = self._draws
+        return plain((draws - draws[..., :1]).var(axis=-1, ddof=1))  # so that a constant's is 0
 
     def kurtosis(self) -> Numbers:
         """The excess kurtosis of the draws."""

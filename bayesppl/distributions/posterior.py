@@ -196,10 +196,15 @@ class Posterior(Tabular):
         ]
 
     def as_table(self, most_rows: int = MOST_ROWS, prob: float = 0.95) -> TextTable:
-        """What it prints: the first `most_rows` rows of `summary(prob)`, as text."""
+        """What it prints: up to `most_rows` rows of `summary(prob)`, as text."""
         frame = self.summary(prob)
-        rows = []
-        for name, row in islice(frame.iterrows(), most_rows):
+        # The unlikely values of a count or a change point would crowd out all else.
+        many = [
+            (n, x) for n, x in self.items() if isinstance(x, Discrete) and len(x.states) > MOST_ROWS
+        ]
+        crowding = frame.index.isin([row for n, x in many for row in _summarise(n, x, prob)[0]])
+        shown, rows = frame[~(crowding & (frame["probability"] < 1e-3))] if many else frame, []
+        for name, row in islice(shown.iterrows(), most_rows):
             width = row.get("hdi_high", np.nan) - row.get("hdi_low", np.nan)
             rows.append([str(name), *(number(value, width) for value in row)])
         interval = f"{level(prob)} HDI"

@@ -1,7 +1,7 @@
 """What draws are checked against: an exact posterior, and whatever else its model can tell."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,11 +15,13 @@ VALUES_AT_ONCE = 2**22
 SEED = 1764  # any will do; fixed, so that the same draws always get the same verdict
 
 
-def joint_draws(posterior: Posterior) -> Iterator[Draws]:
-    """EXACT_DRAWS of them, in batches that fit in memory."""
+def joint_draws(posterior: Posterior, count: int = EXACT_DRAWS) -> Iterator[Draws]:
+    """Of the variables and any predictions, in batches that fit in memory."""
+    free = {name: x for name, x in posterior.derived.items() if x.is_free}
+    posterior = replace(posterior, derived=free)
     rng, step = np.random.default_rng(SEED), max(VALUES_AT_ONCE // posterior.size, 1)
-    for start in range(0, EXACT_DRAWS, step):
-        yield posterior.draw(min(step, EXACT_DRAWS - start), rng)
+    for start in range(0, count, step):
+        yield posterior.draw(min(step, count - start), rng)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

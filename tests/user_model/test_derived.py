@@ -42,7 +42,7 @@ def test_they_have_laws_that_are_marked(model, tmp_path):
         stats.nbinom.pmf(8, 2, 1 / 3) * stats.binom.pmf(3, 8, 0.5)
     )
     bp.report(post, tmp_path / "page.html")
-    note = "By Monte Carlo, from 6,000 joint draws: next, wait"
+    note = "By Monte Carlo, from joint draws: next, wait"
     assert note in str(post) and note in (tmp_path / "page.html").read_text()
 
 
@@ -86,3 +86,48 @@ def test_a_deterministic_that_is_left_out_says_why():
     with pm.Model() as model:
         pm.Deterministic("root", pm.Normal("x") ** 0.5)
     assert "root is left out: it is not finite" in str(bp.exact(model))
+
+
+def test_rounding_in_a_constant_deterministic_is_not_checked():
+    with pm.Model() as model:
+        z = pm.ZeroSumNormal("z", shape=3)
+        pm.Deterministic("constants", pm.math.stack([z.sum(), (z / z.std()).std(), 0.1 + 0 * z[0]]))
+        pm.Deterministic("tiny", 1e-20 * z[0])
+    z = np.random.default_rng(0).normal(size=(4, 1000, 3))
+    z -= z.mean(axis=-1, keepdims=True)
+    constants = np.stack([z.sum(axis=-1), 1 + 0 * z[..., 0], 0.1 + 0 * z[..., 0]], axis=-1)
+    draws = {"z": z, "constants": constants, "tiny": 1e-20 * z[..., 0]}
+    assert bp.validate(model, draws).verdict == "agree"
+    assert bp.validate(model, draws | {"tiny": 2 * draws["tiny"]}).verdict == "disagree"
+
+
+def test_a_prediction_too_rare_for_the_draws_rests_on_the_identities():
+    with pm.Model() as model:
+        pm.Binomial("seen", 10, p := pm.Beta("p", 1, 1), observed=3)
+        pm.Poisson("next", 1e-7 * p)
+    draws = {"p": np.random.default_rng(0).beta(4, 8, (4, 1000)), "next": np.zeros((4, 1000), int)}
+    assert bp.validate(model, draws).basis["next"] == "identities"
+    draws["next"][:, 100:103] = 50
+    assert bp.validate(model, draws).verdict == "disagree"
+
+
+@pytest.fixture(scope="module")
+def arms():
+    with pm.Model() as model:
+        p = pm.Beta("p", [10, 60], [90, 40])
+        pm.Deterministic("better", p[1] > p[0])
+        pm.Deterministic("pay", 1000 * pm.math.maximum(p[1] - 0.7, 0))
+    p = np.random.default_rng(0).beta([10, 60], [90, 40], (4, 1000, 2))
+    return model, {"p": p, "better": p[..., 1] > p[..., 0], "pay": 1000 * (p[..., 1] - 0.7).clip(0)}
+
+
+@pytest.mark.parametrize(("name", "factor"), [("better", 0), ("pay", 3)])
+def test_a_deterministic_must_be_what_its_variables_give(arms, name, factor):
+    model, draws = arms
+    check = bp.validate(model, draws | {name: factor * draws[name]})
+    assert check.verdict == "disagree" and "not what its variables give" in " ".join(check.findings)
+
+
+def test_rounding_does_not_make_a_deterministic_wrong(arms):
+    model, draws = arms
+    assert bp.validate(model, draws | {"p": draws["p"].round(3)}).verdict == "agree"

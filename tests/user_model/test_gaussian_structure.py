@@ -209,3 +209,34 @@ def test_sparse_qr_against_the_dense_inverse(seed, size, density):
     )
     assert roots.variances(rows)[0] == pytest.approx(np.diag(matrix @ covariance @ matrix.T))
     assert np.prod(roots.diagonal) ** -2 == pytest.approx(np.linalg.det(covariance))
+
+
+def test_coefficients_that_only_one_state_brings_in():
+    group, y = T % 8, Y + 3 * (T % 8 - 3.5)
+    with pm.Model() as model:
+        k, b = pm.Categorical("k", np.ones(3) / 3), pm.Normal("b", 0, 3, shape=8)
+        pm.Normal("y", pm.Normal("a") + pt.eq(k, 1) * b[group], 4, observed=y)
+    designs = (np.c_[np.ones(N), (k == 1) * np.eye(8)[group]] for k in range(3))
+    logs = [given_covariance(np.diag([1] + [9] * 8), 4, y, design)[0] for design in designs]
+    assert bp.exact(model)["k"].probs == pytest.approx(special.softmax(logs), rel=1e-5)
+
+
+def test_a_walk_that_starts_at_a_log_normal_is_not_gaussian():
+    with pm.Model() as model:
+        x = pm.GaussianRandomWalk("x", init_dist=pm.LogNormal.dist(3, 0.1), shape=2)
+        pm.Normal("y", x[1], 1, observed=21.0)
+    first = np.linspace(10, 35, 2001)
+    weights = stats.lognorm.pdf(first, 0.1, scale=np.exp(3)) * stats.norm.pdf(21, first, 2**0.5)
+    assert bp.exact(model)["x"][0].mean() == pytest.approx(np.average(first, weights=weights))
+
+
+def test_proper_priors_are_not_called_improper():
+    with pm.Model() as explosive:
+        x = pm.AR("x", [1.2], init_dist=pm.Normal.dist(), shape=200)
+        pm.Normal("y", x[:20], 1, observed=Y[:20])
+    with pytest.raises(bp.NoExactPath, match="more closely than floats resolve"):
+        bp.exact(explosive)
+    with pm.Model() as zero:
+        pm.LogNormal("y", pm.Normal("mean"), 1, observed=[1.0, 0.0])
+    with pytest.raises(bp.ImpossibleEvidence):
+        bp.exact(zero)

@@ -12,6 +12,7 @@ from scipy import integrate, special, stats
 
 import bayesppl as bp
 from bayesppl.analytic.quadrature.elementwise import integrate_each
+from bayesppl.families.user_model import counts
 from benchmarks.targets import on_basis
 
 Y = np.array([1.2, -0.3, 0.8, 2.1, 0.4, -1.5])
@@ -277,7 +278,8 @@ def test_counts_under_an_unknown_rate():
     assert post["n"].mean() == pytest.approx(seen + 0.6 * rate, rel=1e-4)
 
 
-def test_draws_past_a_cutoff_move_it():
+def test_draws_past_a_cutoff_move_it(monkeypatch):
+    monkeypatch.setattr(counts, "MOST_SURVEYED", 0)
     with pm.Model() as model:
         n = pm.Poisson("n", 3)
         pm.Potential("far", pt.switch(pt.eq(n, 200), -stats.poisson.logpmf(200, 3), 0))
@@ -296,3 +298,61 @@ def test_discrete_elements_at_an_index_that_a_parameter_moves():
     joint = np.outer([0.8, 0.2], [0.3, 0.7]) * np.add.outer([0.5, lift], [0.5, lift])
     expected = np.array([joint[1].sum(), joint[:, 1].sum()]) / joint.sum()
     assert bp.exact(model)["z"].prob(1) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("chance", [0.1, 1e-6])
+def test_a_count_that_a_rare_switch_makes_large(chance):
+    with pm.Model() as model:
+        n = pm.Poisson("n", pt.switch(pm.Bernoulli("big", chance), 500, 5))
+        pm.Binomial("seen", n, 0.01, observed=3)
+    weights = np.array([1 - chance, chance]) * stats.poisson.pmf(3, [0.05, 5])
+    assert bp.exact(model)["big"].probs == pytest.approx(weights / weights.sum(), rel=1e-5)
+
+
+def elements_past_floats():
+    x = pm.Gamma("x", pm.Exponential("r", 1), 1, shape=60)
+    pm.Bernoulli("y", pt.exp(-x), observed=np.ones(60))
+
+
+def effects_past_floats():
+    x = pm.Normal("x", pm.Normal("mean", 0, 5), pm.Gamma("r", 0.1, 0.1), shape=6)
+    pm.Normal("y", x, 10, observed=Y)
+
+
+def effects_past_floats_under_two():
+    x = pm.Normal("x", pm.Normal("mean", 0, 5), pm.Gamma("r", 0.25, 0.25), shape=6)
+    pm.Normal("y", x, pm.Gamma("s", 3, 2), observed=Y)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        pytest.param(elements_past_floats, marks=pytest.mark.slow),
+        effects_past_floats,
+        effects_past_floats_under_two,
+    ],
+)
+def test_mass_where_the_summing_fails_is_not_dropped(build):
+    with pm.Model() as model:
+        build()
+    with pytest.raises(bp.NoExactPath, match=r"beyond what floats resolve|converge"):
+        bp.exact(model)
+
+
+def test_a_true_bound_is_kept_beside_summed_variables():
+    with pm.Model() as model:
+        s = pm.Gamma("s", 3, 2)
+        pm.Potential("above", pt.switch(s > 1, 0, -np.inf))
+        pm.Normal("y", pm.Normal("x", 0, s, shape=6), 1, observed=Y)
+    mean, _ = mean_and_evidence(
+        lambda s: GAMMA.pdf(s) * stats.norm.pdf(Y, 0, np.hypot(s, 1)).prod(), 1, 30
+    )
+    assert bp.exact(model)["s"].mean() == pytest.approx(mean, rel=1e-4)
+
+
+def test_a_far_second_peak_of_a_lone_count():
+    with pm.Model() as model:
+        pm.StudentT("y", 30, mu=pm.Geometric("n", 0.2) / 100, sigma=0.002, observed=4.5)
+    n, post = np.arange(1, 3000), bp.exact(model)
+    weights = special.softmax(stats.geom.logpmf(n, 0.2) + stats.t.logpdf(4.5, 30, n / 100, 0.002))
+    assert post["n"].mean() == pytest.approx(weights @ n) and "n = 450" in str(post)

@@ -75,6 +75,11 @@ class Curves(NamedTuple):
         failed |= self.scale < 1e-12 * np.abs(self.centre) + 1e-36
         return np.where(failed, 1, change * np.fmin(change / before, 1))
 
+    def share_beyond(self, low: Array, high: Array) -> Array:
+        """Of each integral, outside a range for each element."""
+        weights, t = self._weights()[1], self.values(self.v[:, None])
+        return (weights * ((t < low) | (t > high))).sum(axis=1) / weights.sum(axis=1)
+
     def draw(self, logp: LogDensities, each: int, rng: np.random.Generator) -> Array:
         """Shaped (point, each, element), by rejection from the cells between the values."""
         tops = np.maximum(self.logs[:, 1:], self.logs[:, :-1]) + 0.1

@@ -72,6 +72,11 @@ class Nodes(NamedTuple):
         """Those that stand in no grid."""
         return cls(points, weights, weights[None], error)
 
+    @classmethod
+    def alone(cls, error: float = 0.0) -> "Nodes":
+        """The one node of an integral over no variable."""
+        return cls.of(np.empty((1, 0)), np.ones(1), error)
+
 
 def _nodes(grids: Sequence[Grid], least_weight: float, error: float) -> Nodes:
     total = special.logsumexp([grid.summary()[0] for grid in grids])

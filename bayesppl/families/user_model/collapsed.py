@@ -11,10 +11,12 @@ from bayesppl.core.inputs import Array
 from bayesppl.core.progress import progress
 from bayesppl.distributions.parts import Draws
 from bayesppl.families.user_model.coordinates import Coordinates
-from bayesppl.families.user_model.summing.base import SummedOut
+from bayesppl.families.user_model.summing.base import BeyondFloats, SummedOut
 
 LARGEST_GAMMA_ARGUMENT = 1e12  # beyond it a difference of log Gammas is off by over 0.003
 POINTS_AT_ONCE = 2**13
+CLIFF_DROP = 14.0  # a cliff so far below the top can hide no mass that matters
+MOST_CLIFFS = 16  # that are looked at
 TOO_COSTLY = "its density is too costly"
 
 
@@ -26,6 +28,7 @@ class Collapsed:
         self._gamma_arguments = summed.density.gamma_arguments(coordinates.variables)
         self._bar: tqdm | None = None
         self._most_work = np.inf
+        self._zeros: list[Array] = []  # points that the summing gave no mass
 
     def __call__(self, points: Array) -> Array:
         pieces = np.split(points, range(POINTS_AT_ONCE, len(points), POINTS_AT_ONCE))
@@ -37,6 +40,8 @@ class Collapsed:
         values, jacobian = self.coordinates.values_and_jacobian(points)
         with np.errstate(invalid="ignore"):
             logs = self.summed.log_marginal(values) + jacobian
+        if self._bar is not None and self.summed.variables:
+            self._zeros.append(points[~(logs > -np.inf)])
         # Rounding could pass for a peak there, and even look smooth.
         for largest in self._gamma_arguments(values):
             logs[largest > LARGEST_GAMMA_ARGUMENT] = -np.inf
@@ -69,8 +74,46 @@ class Collapsed:
         for largest in self._gamma_arguments(values):
             lost |= largest > LARGEST_GAMMA_ARGUMENT / 20
         if weights @ lost > most_unresolved:
-            raise NoExactPath("it has mass beyond what floats resolve, so may be improper")
+            raise BeyondFloats
+        self.check_cliffs(points, weights, np.sqrt(weights @ (points - weights @ points) ** 2))
+        self.forget_zeros()
         return self.summed.confirm(values, weights)
+
+    def forget_zeros(self) -> None:
+        """Once they are checked, or the coordinates have changed."""
+        self._zeros = []
+
+    def check_cliffs(self, points: Array, weights: Array, sds: Array) -> None:
+        """Finds the edge between the weightiest points and the nearest of those with no mass."""
+        from scipy.spatial import KDTree
+
+        zeros = np.vstack([points[:0], *self._zeros])
+        if not len(zeros := zeros[np.abs(zeros).max(axis=1, initial=0) < 1e100]):
+            return
+        distances, nearest = KDTree(points / sds).query(zeros / sds)
+        chosen = np.argsort(distances**2 - np.log(weights[nearest]))[:MOST_CLIFFS]
+        inside, outside = points[nearest[chosen]], zeros[chosen]
+        top = points[[weights.argmax()]]
+        floor = self(top)[0] - CLIFF_DROP
+        for _ in range(10):
+            heights = self(middle := (inside + outside) / 2)
+            has_mass = np.isfinite(heights)[:, None]
+            inside, outside = (
+                np.where(has_mass, middle, inside),
+                np.where(has_mass, outside, middle),
+            )
+            is_low = has_mass[:, 0] & (heights < floor)
+            if not len(inside := inside[~is_low]):
+                return
+            outside = outside[~is_low]
+        self.check_edges(inside, outside, top)
+
+    def check_edges(self, inside: Array, outside: Array, top: Array) -> None:
+        """Refuses a high cliff between such pairs of points, if it is where the summing fails."""
+        if self.summed.variables and (high := self(inside) > self(top) - CLIFF_DROP).any():
+            near = np.vstack([inside[high], top.repeat(high.sum(), axis=0)])
+            values = self.coordinates.values
+            self.summed.check_impossible(values(np.vstack([outside[high]] * 2)), values(near))
 
     def draws_at(self, points: Array, rng: np.random.Generator) -> Draws:
         """Of all the variables: the outer ones at these points, and the others given them."""

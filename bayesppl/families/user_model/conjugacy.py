@@ -86,9 +86,17 @@ class Conjugacy:
             self._noises[term] = noises(term, term) if term in self.reader.random else None
         return self._noises[term]
 
+    def _is_linear(self, term: Variable, used: set[Variable]) -> bool:
+        """Whether the term is Gaussian, with gaps that are affine in these variables."""
+        reader, found = self.reader, self._noises_of(term)
+        return found is not None and all(
+            used.isdisjoint(reader.uses([x.weight])) and form(reader, x.gap, used) <= Form.AFFINE
+            for x in found
+        )
+
     def _prior_fault(self, rv: Variable) -> str:
         reader, rule = self.reader, self._rules.get(rv)
-        if not rule and (self._noises_of(rv) is None or family(rv) is pm.LogNormal):
+        if not rule and not self._is_linear(rv, {rv}):
             return f"its prior is not {', '.join(x.title for x in RULES)} or Normal"
         if tied := not rule and zero_sum_axes(reader, rv):
             return "" if all(reader.shape(rv)[axis] > 1 for axis in tied) else "it is constant"
@@ -112,17 +120,10 @@ class Conjugacy:
 
     def _fault(self, term: Variable, summed: set[Variable]) -> str:
         """Why this term keeps these variables from being summed out together, if it does."""
-        reader, used = self.reader, self.uses[term] & summed
-        if used <= {term}:
+        if (used := self.uses[term] & summed) <= {term}:
             return ""
         if used.isdisjoint(self._rules):
-            found = self._noises_of(term)
-            is_linear = found is not None and all(
-                used.isdisjoint(reader.uses([x.weight]))
-                and form(reader, x.gap, used) <= Form.AFFINE
-                for x in found
-            )
-            return "" if is_linear else NOT_CONJUGATE
+            return "" if self._is_linear(term, used) else NOT_CONJUGATE
         if term in used or not used <= self._rules.keys():
             return NOT_CONJUGATE
         return next(filter(None, (self._likelihood_fault(rv, term, used) for rv in used)), "")

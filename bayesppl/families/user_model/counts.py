@@ -1,22 +1,32 @@
 """Unbounded counts, cut off where their posterior has next to no mass left."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
+import pymc as pm
 from pytensor.graph import Variable
+from pytensor.graph.traversal import ancestors
 
+from bayesppl.analytic.quadrature.integral import Nodes
 from bayesppl.core.errors import BayesPPLError, ImpossibleEvidence, NoExactPath
+from bayesppl.core.inputs import Array
 from bayesppl.core.text import listing
 from bayesppl.distributions.discrete import Discrete
 from bayesppl.distributions.parts import ConditionalPairs, Draws, Joint, Part
 from bayesppl.families.user_model.component import Component, SearchedPart
 from bayesppl.families.user_model.solvers import solve_component
-from bayesppl.pymc_graph.reader import prior_draws
+from bayesppl.families.user_model.summing.discretes import MOST_JOINT_STATES, SummedDiscretes
+from bayesppl.pymc_graph.forward import simulate
+from bayesppl.pymc_graph.reader import Unreadable, family
 from bayesppl.pymc_graph.supports import MOST_STATES, is_unbounded_count
 
 LEAST_CUTOFF = 32
+MOST_SURVEYED = 100  # elements and observations
+PRIOR_DRAWS = 4000
+MOST_IMPOSSIBLE = 4  # doublings that are tried while no count makes the data possible
 # In the highest quarter of the values that are kept. It bounds the mass beyond them, if the
 # posterior falls off at least geometrically, as a log-concave one does.
 MOST_TOP_MASS = 1e-10
@@ -29,7 +39,7 @@ class CutOffPart(SearchedPart):
         self.part, self.cutoffs = part, cutoffs
         self.distributions, self.log_evidence = part.distributions, part.log_evidence
         ends = listing(f"{name} at {cutoff:,}" for name, cutoff in cutoffs.items())
-        self.method = f"{part.method}, cutting off {ends} (under {MOST_TOP_MASS:.0e} is lost)"
+        self.method = f"{part.method}, cutting off {ends}"
 
     def overlooks(self, draws: Draws) -> bool:
         if any(np.any(draws[n] > x) for n, x in self.cutoffs.items() if n in draws):
@@ -48,11 +58,23 @@ def solve_with_counts(component: Component) -> Part | BayesPPLError:
     counts = [rv for rv in component.discrete if is_unbounded_count(component.reader, rv)]
     if not counts or component.has_leaves:
         return solve_component(component)
-    cutoffs, short = {rv: _first_cutoff(component, rv) for rv in counts}, counts
+    try:
+        cutoffs, short, impossible = _first_cutoffs(component, counts), counts, 0
+    except Unreadable as error:
+        return NoExactPath(
+            f"nothing bounds the prior of {listing(x.name for x in counts)}: {error}"
+        )
+    cutoffs = {
+        rv: max(cutoff, _last_with_mass(component, counts)) for rv, cutoff in cutoffs.items()
+    }
     while max(cutoffs.values()) < MOST_STATES:
         try:
             part = solve_component(replace(component, cutoffs=cutoffs))
         except ImpossibleEvidence:  # perhaps only below these cutoffs
+            if (impossible := impossible + 1) > MOST_IMPOSSIBLE:
+                return NoExactPath(
+                    f"the observations are impossible at counts up to {max(cutoffs.values()):,}"
+                )
             short = counts
         else:
             if not isinstance(part, Part):
@@ -64,13 +86,39 @@ def solve_with_counts(component: Component) -> Part | BayesPPLError:
     return NoExactPath(f"the mass of {names} does not end within {MOST_STATES:,} values")
 
 
-def _first_cutoff(component: Component, rv: Variable) -> int:
-    """Well past most of the prior, any of a sampler's draws, and any observed count in reach."""
-    drawn, observed = prior_draws(rv, 100), component.observed
-    seen = observed[(observed == np.round(observed)) & (observed < MOST_STATES / 8)]
-    hints = np.nan_to_num(component.draws.get(rv.name, 0), posinf=0)
-    prior = 0 if drawn is None else np.quantile(drawn, 0.8, axis=0).max(initial=0)
-    return int(max(LEAST_CUTOFF, 3 * prior, 2 * seen.max(initial=0), 2 * np.max(hints)))
+def _first_cutoffs(component: Component, counts: list[Variable]) -> dict[Variable, int]:
+    """Well past the prior, any of a sampler's draws, and any observation in reach.
+
+    Half of the prior's draws take the states of a switch alike, however rare some are.
+    """
+    reader, rng, observed = component.reader, np.random.default_rng(0), component.observed
+    seen = observed[observed < MOST_STATES / 8].max(initial=0)
+    above, drawn, half = {*ancestors(counts)}, dict[Variable, Array](), PRIOR_DRAWS // 2
+    for rv in (rv for rv in component.variables if rv in above):
+        parents = {x: drawn[x] for x in drawn if x in reader.used_by(rv)}
+        drawn[rv] = np.array(simulate(reader, rv, parents, PRIOR_DRAWS, rng))
+        if family(rv) in (pm.Bernoulli, pm.Categorical):
+            drawn[rv][:half] = rng.integers(
+                component.supports[rv].card, size=drawn[rv][:half].shape
+            )
+    hints = {rv: np.nan_to_num(component.draws.get(rv.name, 0), posinf=0) for rv in counts}
+    return {
+        rv: int(max(LEAST_CUTOFF, 1.5 * drawn[rv].max(initial=0), 2 * seen, 2 * np.max(hints[rv])))
+        for rv in counts
+    }
+
+
+def _last_with_mass(component: Component, counts: list[Variable]) -> int:
+    """A look at all the values that there is room for, where that is cheap; or else 0."""
+    elements = sum(map(component.reader.size, component.variables)) + component.observations
+    if component.continuous or len(counts) > 1 or elements > MOST_SURVEYED:
+        return 0
+    with suppress(Unreadable), np.errstate(all="ignore"):
+        summed = SummedDiscretes(replace(component, cutoffs={counts[0]: MOST_JOINT_STATES - 1}), {})
+        dist = summed.distributions({}, Nodes.alone())[counts[0].name]
+        has_mass = cast(Discrete, dist).probs > MOST_TOP_MASS / 100
+        return int(1.4 * np.nonzero(has_mass)[-1].max(initial=0))
+    return 0
 
 
 def _top_mass(part: Part, rv: Variable) -> float:

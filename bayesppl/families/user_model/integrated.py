@@ -40,7 +40,7 @@ class SummedPart(SearchedPart):
         if log_evidence == -np.inf:
             raise NoExactPath(NO_DENSITY)
         self.log_evidence = math.nan if component.has_flat_prior else float(log_evidence)
-        nodes = Nodes.of(np.empty((1, 0)), np.ones(1), summed.confirm({}, np.ones(1)))
+        nodes = Nodes.alone(summed.confirm({}, np.ones(1)))
         self.distributions = summed.distributions({}, nodes)
         error = max(dist.error for dist in self.distributions.values())
         self.method = f"{method} (error about {error:.0e} sd)" if error else method
@@ -65,7 +65,10 @@ class IntegratedPart(SearchedPart):
             highest = max(self.peaks, key=lambda peak: peak.height)
             if component.may_be_improper:
                 check_dies_away(self._logp, highest)
-            summed.confirm(coordinates.values(highest.centre[None]), np.ones(1))  # to fail early
+            # To fail early, since a grid is refined at length on a density that is wrong.
+            top, sds = highest.centre[None], np.linalg.norm(highest.basis, axis=1)
+            self._logp.check_cliffs(top, np.ones(1), sds)
+            summed.confirm(coordinates.values(top), np.ones(1))
             # Where points are cheap, enough of them to show a bump on the slope of a peak.
             quadrature = integrate_around(self._logp, self.peaks, effort // 16)
             error = self._logp.confirm(*quadrature.nodes()[:2], most_unresolved=1e-5)
@@ -131,11 +134,15 @@ class IntegratedPart(SearchedPart):
                     steps = np.linspace(edge, beyond, 33)
                     last = np.argmin(np.isfinite(self._logp(steps[:, None]))) - 1
                     edge, beyond = steps[last], steps[last + 1]
+                self._logp.check_edges(
+                    np.array([[edge]]), np.array([[beyond]]), t[[heights.argmax()], None]
+                )
                 if self._logp(np.array([[edge]]))[0] > heights.max() - 30:
                     ends[side] = float(bounds.backward(edge)[0])
-        narrowed = self.coordinates.bounds[rv] = Bounds(*ends)
-        if narrowed == bounds:
+        if (narrowed := Bounds(*ends)) == bounds:
             return candidates
+        self.coordinates.bounds[rv] = narrowed
+        self._logp.forget_zeros()
         moved = narrowed.forward(bounds.backward(candidates)[0])
         return np.append(moved[np.isfinite(moved)], 0)[:, None]
 

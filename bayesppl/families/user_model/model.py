@@ -11,7 +11,7 @@ from bayesppl.distributions.empirical import Empirical
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.distributions.resampled import Guarded
 from bayesppl.families.model import ALPHA, Model
-from bayesppl.families.user_model.derived import Derivation
+from bayesppl.families.user_model.derived import with_derived
 from bayesppl.families.user_model.recorded import changed_data, posterior_change
 from bayesppl.families.user_model.reference import ModelReference
 from bayesppl.families.user_model.solve import read, required, solve
@@ -44,8 +44,7 @@ class UserModel(Model):
         with quiet_pytensor():
             reader = read(self._model)
             solution = solve(reader, {}, reader.free if approximate else ())
-            derivation = Derivation(reader, solution.posterior, set())
-            posterior, skipped = derivation.completed(solution.leaves)
+            posterior, skipped = with_derived(reader, solution.posterior, solution.leaves, set())
         derived = {
             name: replace(x, distribution=Guarded.around(cast(Empirical, x.distribution)))
             for name, x in posterior.derived.items()

@@ -1,4 +1,4 @@
-"""Whether a model still holds the data that some draws were made with."""
+"""Whether what was recorded beside some draws fits the model: its data and Deterministics."""
 
 from collections.abc import Hashable, Iterable, Mapping
 
@@ -10,12 +10,15 @@ from pytensor.graph.traversal import ancestors
 from bayesppl.core.inputs import Array
 from bayesppl.core.text import listing
 from bayesppl.distributions.parts import Draws
-from bayesppl.pymc_graph.density import Density
-from bayesppl.pymc_graph.reader import Reader
+from bayesppl.pymc_graph.density import Batched, Density
+from bayesppl.pymc_graph.expressions import some_points
+from bayesppl.pymc_graph.reader import Reader, Values, is_of
 from bayesppl.verdict.draws import SamplerOutput
 from bayesppl.verdict.reference import ShapeOnly
 
 POINTS = 16
+RECOMPUTED_VALUES = 2**22
+BLUR = 0.02  # in sds: as much as saved draws may have been rounded by
 
 
 def changed_data(reader: Reader, recorded: Mapping[Hashable, Array]) -> set[Variable]:
@@ -74,3 +77,38 @@ def _density_changed(reader: Reader, draws: Draws, recorded_logp: Array) -> bool
         gaps = logps - np.outer([1, -1], recorded_logp[some])
         spreads = np.median(np.abs(gaps - np.median(gaps, axis=1, keepdims=True)), axis=1)
     return not np.any(spreads < 1e-3)
+
+
+@np.errstate(all="ignore")
+def miscomputed(reader: Reader, variable: Variable, recorded: Array, values: Values) -> str:
+    """How a Deterministic's draws differ from what the draws of its variables give, if they do.
+
+    A gap counts only if no rounding of the variables or of the result could explain it.
+    """
+    if not (used := reader.uses([variable])) <= values.keys() or not recorded.size:
+        return ""
+    function, rng = Batched.of(reader, variable, used), np.random.default_rng(0)
+    spread_out = np.linspace(0, len(recorded) - 1, RECOMPUTED_VALUES // recorded[0].size + 1)
+    seen = recorded.reshape(len(recorded), -1)
+    rows = np.union1d(spread_out.astype(int), np.flatnonzero(np.isnan(seen).any(axis=1))[:POINTS])
+    values, seen = some_points({rv: values[rv] for rv in used}, rows), seen[rows].astype(float)
+    due = function(values)[0].reshape(seen.shape).astype(float)
+    if (lost := np.isnan(seen) & np.isfinite(due)).any():
+        return f"{lost.any(axis=1).sum():,} draws are NaN"
+    excess = np.abs(seen - due) - BLUR * np.nan_to_num(due).std(axis=0) - 1e-3 * np.abs(due)
+    if not (wrong := excess > 0).any():
+        return ""
+    blurs = {
+        rv: BLUR * x.std(axis=0) + 1e-6 * np.abs(x)
+        for rv, x in values.items()
+        if is_of(rv, np.floating)
+    }
+    for _ in range(4 if blurs else 0):
+        steps = {rv: x * rng.standard_normal(x.shape) for rv, x in blurs.items()}
+        for sign in (1, -1):
+            nudged = {**values, **{rv: values[rv] + sign * x for rv, x in steps.items()}}
+            wrong &= excess > 3 * np.abs(function(nudged)[0].reshape(due.shape) - due)
+    if (count := wrong.any(axis=1).sum()) <= len(rows) / 1000 + 1:
+        return ""
+    example = f"{seen[wrong][0]:.6g} for {due[wrong][0]:.6g}"
+    return f"{count:,} of {len(rows):,} draws are not what its variables give, such as {example}"

@@ -20,9 +20,9 @@ from bayesppl.core.inputs import Array
 from bayesppl.distributions.parts import Draws
 from bayesppl.distributions.posterior import Posterior
 from bayesppl.families.user_model.component import SearchedPart
-from bayesppl.families.user_model.derived import Derivation
+from bayesppl.families.user_model.derived import stale_data, with_derived
 from bayesppl.families.user_model.moves import ModelMoves
-from bayesppl.families.user_model.recorded import layouts
+from bayesppl.families.user_model.recorded import layouts, miscomputed
 from bayesppl.families.user_model.solve import independent, solve
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, is_of
@@ -42,7 +42,7 @@ class ModelReference(Reference):
     terms: list[Variable]  # those that can show a draw to be impossible
     wanted: set[Variable]  # those that are worth importance sampling
     improper: set[str]
-    derivation: Derivation
+    changed: set[Variable]  # data that the draws were not made with
 
     @classmethod
     def of(
@@ -50,8 +50,7 @@ class ModelReference(Reference):
     ) -> "ModelReference":
         """Solves the model. Any `draws` show the searches where else to look."""
         solution = solve(reader, draws, wanted)
-        derivation = Derivation(reader, solution.posterior, changed)
-        posterior, skipped = derivation.completed(solution.leaves)
+        posterior, skipped = with_derived(reader, solution.posterior, solution.leaves, changed)
         # The distributions of these cannot tell every impossible draw.
         searched = (part.distributions for part in _searched(posterior))
         inexact = {*solution.posterior.unsolved}.union(*searched)
@@ -59,11 +58,11 @@ class ModelReference(Reference):
         terms = [term for term in uses if any(rv.name in inexact for rv in uses[term])]
         used = set().union(*(uses[term] for term in terms))
         watched = dict(layouts(reader, [rv for rv in reader.model.free_RVs if rv in used]))
-        for variable in (reader.model[name] for name in skipped):
+        for variable in reader.model.deterministics:
             with suppress(Unreadable):
-                if not derivation.stale(variable):
+                if (used := reader.uses([variable])) and not stale_data(variable, changed):
                     shape = np.shape(reader.value(variable, {}))
-                    watched |= layouts(reader, reader.uses([variable]))
+                    watched |= layouts(reader, used)
                     watched[variable.name] = ShapeOnly(shape, coords=reader.coords(variable))
         return cls(
             posterior,
@@ -73,7 +72,7 @@ class ModelReference(Reference):
             terms=terms,
             wanted=wanted,
             improper=solution.improper,
-            derivation=derivation,
+            changed=changed,
         )
 
     def moves(self, names: Collection[str]) -> Iterator[Moves]:
@@ -85,12 +84,9 @@ class ModelReference(Reference):
             if moved and self.improper.isdisjoint(rv.name for rv in variables):
                 yield ModelMoves(reader, moved, [x for x in terms if uses[x].intersection(moved)])
 
-    def exact_draws(self) -> Iterator[Draws]:
-        return iter(self.derivation.batches)
-
     def revised(self, draws: Draws) -> Reference:
         if any(part.overlooks(draws) for part in _searched(self.posterior)):
-            return self.of(self.reader, self.derivation.changed, draws, self.wanted)
+            return self.of(self.reader, self.changed, draws, self.wanted)
         return self
 
     def impossible(self, draws: Draws) -> dict[str, str]:
@@ -108,25 +104,17 @@ class ModelReference(Reference):
                 reasons[rv.name] = f"{beyond.sum():,} draws lie outside {low} to {low + card - 1}"
             elif not strays.any():
                 values[rv] = x
-            elif rv.name in self.derivation.posterior.unsolved:  # the others' parts tell of it
+            elif rv.name in (*self.posterior.unsolved, *self.posterior.derived):
+                # The distributions of the others tell of it.
                 kind = "not whole numbers" if whole else "NaN or infinite"
                 reasons[rv.name] = f"{strays.sum():,} draws, such as {x[strays][0]}, are {kind}"
+        for variable in (x for x in self.reader.model.deterministics if x.name in draws):
+            with suppress(Unreadable):
+                if reason := miscomputed(self.reader, variable, draws[variable.name], values):
+                    reasons[variable.name] = reason
         terms = [term for term in self.terms if self.reader.used_by(term) <= values.keys()]
         with suppress(Unreadable):  # then nothing more can be told
-            reasons |= self._spoilt_deterministics(draws, values)
             reasons |= self._ruled_out(terms, values) if terms else {}
-        return reasons
-
-    def _spoilt_deterministics(self, draws: Draws, values: Values) -> dict[str, str]:
-        """Those that have no other check, and are NaN where their variables give a number."""
-        reasons = {}
-        for variable in (self.reader.model[name] for name in self.skipped if name in draws):
-            spoilt, used = np.isnan(draws[variable.name]), self.reader.uses([variable])
-            if spoilt.any() and used <= values.keys():
-                first = np.unravel_index(spoilt.argmax(), spoilt.shape)
-                due = self.reader.value(variable, {rv: values[rv][first[0]] for rv in used})
-                if np.isfinite(np.asarray(due)[first[1:]]):
-                    reasons[variable.name] = f"{spoilt.sum():,} draws are NaN"
         return reasons
 
     def _ruled_out(self, terms: list[Variable], values: Values) -> dict[str, str]:

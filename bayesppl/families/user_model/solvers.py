@@ -21,7 +21,7 @@ from bayesppl.families.user_model.confirm import confirm
 from bayesppl.families.user_model.coordinates import Coordinates
 from bayesppl.families.user_model.finite import FinitePart
 from bayesppl.families.user_model.integrated import IntegratedPart, SummedPart
-from bayesppl.families.user_model.summing.base import SummedOut
+from bayesppl.families.user_model.summing.base import BeyondFloats, SummedOut
 from bayesppl.families.user_model.summing.conjugates import SummedConjugates
 from bayesppl.families.user_model.summing.discretes import SummedDiscretes, SummedTogether
 from bayesppl.families.user_model.summing.elements import SummedElements, separable
@@ -163,7 +163,7 @@ def solve_component(component: Component) -> Part | BayesPPLError:
                 return part
         except ImpossibleEvidence:
             raise
-        except (Improper, Rugged) as error:  # what no other path could overrule
+        except (Improper, Rugged, BeyondFloats) as error:  # what no other path could overrule
             return error
         except BayesPPLError as error:
             reasons.append(error)

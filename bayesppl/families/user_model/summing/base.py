@@ -16,6 +16,13 @@ from bayesppl.pymc_graph.reader import Values
 MOST_KEPT_VALUES = 2**25  # of the conditional distributions at all the nodes
 
 
+class BeyondFloats(NoExactPath):
+    """No other way of summing would do better."""
+
+    def __init__(self) -> None:
+        super().__init__("it has mass beyond what floats resolve, so may be improper")
+
+
 class SummedOut:
     """This one sums out nothing.
 
@@ -42,6 +49,17 @@ class SummedOut:
     def confirm(self, outer: Values, weights: Array) -> float:
         """The error of `log_marginal` at points with these weights. It refuses if that is wrong."""
         return 0.0
+
+    def check_impossible(self, outer: Values, near: Values) -> None:
+        """Refuses points that `log_marginal` gave no mass, unless the model gives them none.
+
+        It is asked at a draw of these variables from `near`, as many points that do have mass.
+        """
+        drawn = self.draw(near, 1, np.random.default_rng(0))
+        if np.isfinite(
+            self.density({**{rv: drawn[rv.name] for rv in self.variables}, **outer})
+        ).any():
+            raise BeyondFloats
 
     def distributions(self, outer: Values, nodes: Nodes) -> Mapping[str, Marginal]:
         """Their marginal posteriors, where `outer` has the values at the nodes."""

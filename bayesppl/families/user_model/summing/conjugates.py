@@ -11,7 +11,7 @@ from bayesppl.analytic.importance.sampling import resampled
 from bayesppl.analytic.linear_gaussian import DenseRoots, Gaussians, LinearGaussian, SparseGaussian
 from bayesppl.analytic.quadrature.integral import Nodes
 from bayesppl.analytic.quadrature.mixtures import mixed_distribution
-from bayesppl.core.errors import Improper
+from bayesppl.core.errors import Improper, NoExactPath
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.base import Continuous
 from bayesppl.distributions.discrete import Marginal
@@ -83,6 +83,7 @@ class SummedConjugates(SummedOut):
         """`start` is one ordinary point of the other variables."""
         super().__init__(component)
         self.variables = (conjugacy := component.conjugacy).variables
+        self._has_flat_prior = component.has_flat_prior
         self.updates, self.normals = [Update(conjugacy, rv) for rv in conjugacy.rules], None
         if conjugacy.normals:
             with np.errstate(all="ignore"):
@@ -135,10 +136,17 @@ class SummedConjugates(SummedOut):
         """Where there is no other variable: the parts, and the log evidence that confirms them."""
         with np.errstate(all="ignore"):
             conditional = _Conditional(self, {})
-            if self.normals and not conditional.gaussians.proper.all():
-                raise Improper("the data leave some of its flat directions open, so it is improper")
             parts = [update.alone() for update in self.updates]
             values, logs = conditional.towards_draws(INWARDS, POINTS, np.random.default_rng(0))
+        if self.normals and not conditional.gaussians.proper.all():
+            # Gaussians can take any value, so the density at 0 tells if the data are impossible.
+            zeros = {rv: np.zeros(values[rv].shape) for rv in self.normals.unknowns.shapes}
+            constant_gap(
+                self.density, {rv: x[0, :1] for rv, x in {**values, **zeros}.items()}, np.zeros(1)
+            )
+            if self._has_flat_prior:
+                raise Improper("the data leave some of its flat directions open, so it is improper")
+            raise NoExactPath("its Gaussian elements are tied more closely than floats resolve")
         log_evidence = constant_gap(self.density, {rv: x[0] for rv, x in values.items()}, logs[0])
         if self.normals:
             unknowns, gaussians = self.normals.unknowns, conditional.gaussians

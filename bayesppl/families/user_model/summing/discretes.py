@@ -164,6 +164,11 @@ class SummedTogether(_Enumerated):
         return self._pairs(outer, at, states), weights / weights.sum(axis=1, keepdims=True)
 
     def confirm(self, outer: Values, weights: Array) -> float:
+        point, count = np.full(len(self.states), weights.argmax()), np.arange(len(self.states))
+        logs = self.conjugates.log_marginal(every := self._pairs(outer, point, count))
+        if len(failed := np.flatnonzero(logs == -np.inf)):
+            best = np.full(len(failed), logs.argmax())
+            self.conjugates.check_impossible(some_points(every, failed), some_points(every, best))
         values, (weights,) = self._with_states(outer, weights[None])
         return self.conjugates.confirm(values, weights)
 

@@ -24,7 +24,7 @@ from bayesppl.distributions.tabulated import Tabulated
 from bayesppl.families.user_model.component import Component
 from bayesppl.families.user_model.coordinates import Coordinates, check_no_atoms, fixed_bounds
 from bayesppl.families.user_model.leaves import is_proper
-from bayesppl.families.user_model.summing.base import SummedOut, check_kept
+from bayesppl.families.user_model.summing.base import BeyondFloats, SummedOut, check_kept
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.expressions import count_points, some_points
 from bayesppl.pymc_graph.links import link_elements
@@ -34,6 +34,7 @@ MOST_ELEMENTS = 20_000
 INTEGRALS_AT_ONCE = 2**13
 MOST_ERROR = 2e-4  # of the worst element's integral, on average over the points
 MOST_NOISE = 5e-5  # the errors of all the integrals at a point
+MOST_UNRESOLVED = 1e-4  # of the mass, near where floats give way
 SCANNED_POINTS = 8
 STOPS = 128  # of a scan: so many each from the prior, the data, any draws, and many scales
 
@@ -72,6 +73,8 @@ class SummedElements(SummedOut):
             raise NoExactPath(f"it has {size:,} separate elements; the limit is {MOST_ELEMENTS:,}")
         links = _links(component, self.density, variables)
         self._gather = sparse.hstack([links, 1 - links.sum(axis=1)[:, None]], "csr")
+        ends = [self.inner.bounds[rv].resolved for rv, at in self.inner.places.items() for _ in at]
+        self._resolved = np.transpose(ends)
         self._observed, self._hints = component.observed, component.draws
         self._highest, self._guess = -np.inf, (np.zeros(size), np.ones(size))
         # A kink's error is small, but it would pass for detail of the other variables' density.
@@ -117,7 +120,14 @@ class SummedElements(SummedOut):
 
     @np.errstate(all="ignore")
     def confirm(self, outer: Values, weights: Array) -> float:
-        error = sum(weights[x.at] @ x.errors.max(axis=1) for x in self._curves(outer))
+        error, lost = 0.0, 0.0
+        for curves in self._curves(outer):
+            error += weights[curves.at] @ curves.errors.max(axis=1)
+            lost += weights[curves.at] @ np.nan_to_num(curves.share_beyond(*self._resolved)).sum(
+                axis=1
+            )
+        if lost > MOST_UNRESOLVED:
+            raise BeyondFloats
         if not error < MOST_ERROR:
             raise NoExactPath(f"the integrals over the elements of {self._names} did not converge")
         # The heaviest point, and others far into the tails of each coordinate.

@@ -1,23 +1,25 @@
 """The linear equations that one Gaussian term puts on the unknowns."""
 
 import math
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph import vectorize_graph
 from scipy import sparse
 
 from bayesppl.analytic.linear_gaussian import MOST_DENSE, compressed
 from bayesppl.core.inputs import Array
 from bayesppl.core.memory import check_memory
 from bayesppl.families.user_model.summing.unknowns import Unknowns
-from bayesppl.pymc_graph.density import Batched
+from bayesppl.pymc_graph.density import Batched, detached, stand_ins
 from bayesppl.pymc_graph.dependence import colour
-from bayesppl.pymc_graph.expressions import Expression, count_points, padded, some_points
+from bayesppl.pymc_graph.expressions import Expression, padded
 from bayesppl.pymc_graph.gaussians import Noise
 from bayesppl.pymc_graph.reader import Reader, Unreadable, Values
 
 FEW_UNKNOWNS = 6  # in a term, so that no pattern is worth looking for
-CHECKED_EVERY = 7  # points, for coefficients that were 0 where the pattern was found
 STEP = 2.0**40  # long, so that a large constant costs no digits
 
 _Pattern = list[list[int]]  # for each block of a gap, the columns that reach it
@@ -34,12 +36,15 @@ class Residuals:
         self.own = [rv for rv in unknowns.places if rv in used]
         self.outer = [rv for rv in start if rv in used]
         self.columns = np.r_[*(unknowns.places[rv] for rv in self.own)]
-        self.gap = Batched.of(reader, noise.gap, [*self.own, *self.outer])
+        self.reader, self._inputs = reader, stand_ins([*self.own, *self.outer])
+        (self._gap,) = detached(reader, [noise.gap], self._inputs)
+        self._start = {rv: start[rv] for rv in self.outer}
+        self._by_probe = Batched(reader, [self._gap], self._inputs)
         self.weight, self._fixed = Expression(reader, noise.weight), None
-        self.shape = self._gaps(self._probes(np.zeros((1, len(self.columns)))), start).shape[2:]
+        self.shape = self._at_start(np.zeros((1, len(self.columns)))).shape[1:]
         self._tries = np.random.default_rng(0).uniform(1, 2, len(self.columns))
         is_few = len(self.columns) <= FEW_UNKNOWNS or 0 in self.shape
-        self._use(None if is_few else self._found_pattern(start))
+        self._use(None if is_few else self._found_pattern())
         if not self.outer:
             self._fixed = self._moves(start)
             if self._is_dense and not self.joint and self.weight.at(start).size == 1:
@@ -53,28 +58,36 @@ class Residuals:
         pieces = zip(self.own, np.split(STEP * steps, ends[:-1], axis=1), strict=True)
         return {rv: self.unknowns.value(rv, x) for rv, x in pieces}
 
-    def _gaps(self, probes: Values, outer: Values) -> Array:
-        """Shaped (point, probe, *shape)."""
-        count, each = count_points(outer) if self.outer else 1, count_points(probes)
-        values = {rv: outer[rv].repeat(each, axis=0) for rv in self.outer}
-        values |= {rv: np.concatenate([x] * count) for rv, x in probes.items()}
-        (gaps,) = self.gap(values)
-        return gaps.reshape(count, each, *gaps.shape[1:])
+    def _at_start(self, steps: Array) -> Array:
+        """The gap at each of these steps, shaped (step, *shape)."""
+        start = {rv: x.repeat(len(steps), axis=0) for rv, x in self._start.items()}
+        return self._by_probe({**self._probes(steps), **start})[0]
 
-    def _found_pattern(self, start: Values) -> _Pattern | None:
-        """Which columns reach which blocks of the gap at `start`. None if most of them do.
+    @cached_property
+    def _by_point(self) -> Batched:
+        """The same at all of `_steps`, for a batch of points. What is free of the steps, such as
+        a Cholesky factor, is then computed once for each point."""
+        probes = {
+            self._inputs[rv]: pt.constant(x, dtype=rv.dtype)
+            for rv, x in self._probes(self._steps).items()
+        }
+        outer = {rv: self._inputs[rv] for rv in self.outer}
+        return Batched(self.reader, [vectorize_graph(self._gap, probes)], outer)
+
+    def _found_pattern(self) -> _Pattern | None:
+        """Which columns reach which blocks of the gap at the start. None if most of them do.
 
         Of n columns, 2√n groups show each one's quotient and remainder, and so narrow it down.
         """
         size, width = len(self.columns), math.isqrt(len(self.columns)) + 1
         block = self.shape[-1] if self.joint else 1
-        origin = self._gaps(self._probes(np.zeros((1, size))), start)
+        origin = self._at_start(np.zeros((1, size)))
 
         def reached(groups: Array) -> _Pattern:
             """For each block, the groups of columns that move it."""
             found: _Pattern = [[] for _ in range(origin.size // block)]
             for group in range(groups.max() + 1):
-                moved = self._gaps(self._probes((groups == group) * self._tries[None]), start)
+                moved = self._at_start((groups == group) * self._tries[None])
                 for i in np.flatnonzero((moved != origin).reshape(-1, block).any(axis=1)):
                     found[i].append(group)
             return found
@@ -112,32 +125,25 @@ class Residuals:
         entries = np.ones(len(columns)), self.columns[columns], starts
         self.pattern = sparse.csr_array(entries, (count, self.unknowns.size))
         steps = [*(colours == np.arange(colours.max() + 1)[:, None]), np.zeros(size)]
-        self._steps, self.footprint = self._probes(np.array(steps, dtype=float)), len(steps) * count
-        self._foreseen = np.zeros((len(steps), count if found else 0))  # of a move by `_tries`
-        if found:
+        self._foreseen = None  # the weights of the moves in a move by `_tries`
+        if self.outer and found is not None:
+            self._foreseen = np.zeros((len(steps), count))
             self._foreseen.flat[self._places], self._foreseen[-1] = self._tries[columns], 1 / STEP
+            steps.append(self._tries)
+        self._steps, self.footprint = np.array(steps, dtype=float), len(steps) * count
+        vars(self).pop("_by_point", None)
 
     def _moves(self, outer: Values) -> Array:
         """Shaped (point, colour, *shape): the gap's change per unit; and last, its constant."""
-        moves = self._gaps(self._steps, outer).astype(float, copy=False)
+        gaps = self._by_point(outer)[0] if self.outer else self._at_start(self._steps)[None]
+        gaps = gaps.astype(float, copy=False)
+        moves = gaps if self._foreseen is None else gaps[:, :-1]
         moves[:, :-1] -= moves[:, -1:]
         moves[:, :-1] /= STEP
-        some = slice(None, None, CHECKED_EVERY)
-        if (
-            self.outer
-            and not self._is_dense
-            and not self._foresees(moves[some], some_points(outer, some))
-        ):
-            self._use(None)
-            return self._moves(outer)
-        return moves
-
-    def _foresees(self, moves: Array, outer: Values) -> bool:
-        """Whether the pattern still holds at these points, by a move of all the unknowns."""
-        terms = moves.reshape(len(moves), *self._foreseen.shape) * self._foreseen
-        gaps = self._gaps(self._probes(self._tries[None]), outer).reshape(len(moves), -1)
-        surprise = np.abs(terms.sum(axis=1) - gaps / STEP)
-        return not np.any(surprise > 1e-9 * np.abs(terms).sum(axis=1) + 1e-200)
+        if self._foreseen is None or _foresees(moves, self._foreseen, gaps[:, -1] / STEP):
+            return moves
+        self._use(None)  # a coefficient that was 0 at the start is not so here
+        return self._moves(outer)
 
     def rows(self, outer: Values) -> tuple[Array, Array]:
         """The values of the pattern's entries, and the constants, of the standard noise."""
@@ -160,6 +166,15 @@ class Residuals:
         weight = np.broadcast_to(padded(weight, len(self.shape)), (len(weight), *self.shape))
         weight = weight.reshape(len(weight), -1)
         return coefficients * weight.take(self._rows, axis=1), constants * weight
+
+
+def _foresees(moves: Array, weights: Array, gaps: Array) -> bool:
+    """Whether the moves by colour add up to the gaps of a move of all the unknowns."""
+    moves, gaps = moves.reshape(len(moves), *weights.shape), gaps.reshape(len(gaps), -1)
+    surprise = np.abs(np.einsum("pcr,cr->pr", moves, weights) - gaps)
+    points, rows = np.nonzero(surprise > 1e-9 * np.abs(gaps))  # or else the terms nearly cancel
+    sizes = np.abs(moves[points, :, rows] * weights[:, rows].T).sum(axis=1)
+    return not np.any(surprise[points, rows] > 1e-9 * sizes + 1e-200)
 
 
 def _colours(pattern: _Pattern, size: int) -> Array:
