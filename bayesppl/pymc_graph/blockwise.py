@@ -46,6 +46,17 @@ def _cholesky(op: Op, batch_ndim: int, x: Array) -> Array | None:
     return np.where(np.isfinite(root).all(axis=(-2, -1), keepdims=True), root, np.nan)
 
 
+def _unchanged(op: Op, batch_ndim: int, x: Array) -> Array:
+    return x
+
+
+def _join(op: Op, batch_ndim: int, *pieces: Array) -> Array:
+    axis, pieces = (op.axis, pieces) if hasattr(op, "axis") else (pieces[0].flat[0], pieces[1:])
+    batch = np.broadcast_shapes(*(x.shape[:batch_ndim] for x in pieces))
+    whole = [np.broadcast_to(x, batch + x.shape[batch_ndim:]) for x in pieces]
+    return np.concatenate(whole, axis if axis < 0 else batch_ndim + axis)
+
+
 def _index(node: Apply, batch_ndim: int, inputs: list[Array]) -> Array | None:
     """Takes or puts at indices that all the points share, with the batch moved behind the axes."""
     count = 1 + isinstance(node.op.core_op, PUTS)
@@ -66,12 +77,20 @@ def _index(node: Apply, batch_ndim: int, inputs: list[Array]) -> Array | None:
 
 
 # By name, since the classes differ between PyTensor's versions in where they are, and whether.
-AT_ONCE: dict[str, Callable[..., Array | None]] = {
+_AT_ONCE: dict[str, Callable[..., Array | None]] = {
     "Cholesky": _cholesky,
+    "Join": _join,
     "LogSumExp": _log_sum_exp,
     "SolveTriangular": _solve_triangular,
-    "SpecifyAssumptions": lambda op, batch_ndim, x: x,
+    "SpecifyAssumptions": _unchanged,
 }
+
+
+def is_looped(node: Apply) -> bool:
+    """Whether PyTensor would take a batch a point at a time."""
+    if not isinstance(op := node.op, Blockwise):
+        return False
+    return not (op.gufunc_spec or getattr(op.core_op, "gufunc_spec", None))
 
 
 def at_once(node: Apply, inputs: list[Array]) -> list[Array] | None:
@@ -82,8 +101,8 @@ def at_once(node: Apply, inputs: list[Array]) -> list[Array] | None:
     with np.errstate(all="ignore"):
         if kind in (*TAKES, *PUTS):
             result = _index(node, node.op.batch_ndim(node), inputs)
-        elif kind.__module__.startswith("pytensor.") and kind.__name__ in AT_ONCE:
-            result = AT_ONCE[kind.__name__](core, node.op.batch_ndim(node), *inputs)
+        elif kind.__module__.startswith("pytensor.") and kind.__name__ in _AT_ONCE:
+            result = _AT_ONCE[kind.__name__](core, node.op.batch_ndim(node), *inputs)
         else:
             return None
     return None if result is None else [result.astype(node.outputs[0].dtype, copy=False)]

@@ -23,11 +23,12 @@ from pytensor.tensor.blockwise import Blockwise
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.tabulated import Bounds
 from bayesppl.pymc_graph import transforms as ours
-from bayesppl.pymc_graph.blockwise import AT_ONCE, at_once
+from bayesppl.pymc_graph.blockwise import at_once, is_looped
 from bayesppl.pymc_graph.reader import (
     Reader,
     Unreadable,
     Values,
+    as_ufunc,
     default_transform,
     downstream,
     evaluate,
@@ -100,10 +101,13 @@ class Batched:
         needed = {*self.outputs, *(x for node in self.nodes for x in node.inputs)}
         known = dict(reader.data)
         self.fixed = {x: evaluate(x, known) for x in needed - varying}
-        self.last_use = {x: node for node in self.nodes for x in node.inputs}
-        self.last_use |= dict.fromkeys(self.outputs)
+        last_use = {x: node for node in self.nodes for x in node.inputs} | dict.fromkeys(
+            self.outputs
+        )
+        self._spent = {node: {x for x in node.inputs if last_use[x] is node} for node in self.nodes}
         self.step = 2  # until the size of a point's work is known
         self.work_done = 0.0  # so far, in operations on single numbers
+        self._ufuncs: dict[Apply, Callable[..., Array] | None] = {}
         self._is_thread_safe = all(map(_is_thread_safe, self.nodes))
         self._scan_steps = {
             x: _scan_step(reader, x.op.core_op) for x in self.nodes if is_plain_scan(x)
@@ -132,6 +136,8 @@ class Batched:
                     batches += pool.map(run, left)
                 break
             batches.append(run(start))
+            if not self._ufuncs:  # PyTensor has now checked the shapes, which costs the most
+                self._ufuncs = {node: as_ufunc(node) for node in self.nodes}
             if (start := start + self.step) <= count:
                 self.step = max(BATCH_VALUES * self.step // batches[-1].largest, 1)
         self.work_done += sum(batch.work for batch in batches)
@@ -139,6 +145,8 @@ class Batched:
 
     def _perform(self, node: Apply, inputs: list[Array]) -> tuple[list[Array], float]:
         """The outputs, and any work beyond that on their elements."""
+        if ufunc := self._ufuncs.get(node):
+            return [ufunc(*inputs)], 0
         if step := self._scan_steps.get(node):
             before = step.work_done
             results = run_scan(
@@ -149,11 +157,13 @@ class Batched:
         if results := at_once(node, inputs):
             return results, 0
         results = perform(node, inputs)
-        if isinstance(node.op, Blockwise) and not node.op.gufunc_spec:
+        if is_looped(node):
+            self._is_thread_safe = False  # PyTensor's loop has one storage for all its calls
             loops = math.prod(results[0].shape[: node.op.batch_ndim(node)])
             return results, loops * (SCAN_WORK if is_batched_scan(node) else LOOP_WORK)
         return results, 0
 
+    @np.errstate(all="ignore")
     def _run(self, values: Values) -> "_Batch":
         known = self.fixed | {x: values[rv].astype(x.dtype) for rv, x in self.inputs.items()}
         largest, work = max(x.size for x in values.values()), 0.0
@@ -162,8 +172,8 @@ class Batched:
             known.update(zip(node.outputs, results, strict=True))
             size = max(map(np.size, results))
             largest, work = max(largest, size), work + size + extra
-            for spent in {x for x in node.inputs if self.last_use[x] is node}:
-                del known[spent]
+            for x in self._spent[node]:
+                del known[x]
         count, outputs = len(next(iter(values.values()))), []
         for output, ndim in zip(self.outputs, self.ndims, strict=True):
             x = np.asarray(known[output])
@@ -182,7 +192,7 @@ def _is_thread_safe(node: Apply) -> bool:
     op = (
         node.op.core_op if isinstance(node.op, Blockwise) else scalar_op(node.outputs[0]) or node.op
     )
-    keeps_state = isinstance(op, HasInnerGraph) and type(op).__name__ not in AT_ONCE
+    keeps_state = isinstance(node.op, HasInnerGraph)
     return type(op).__module__.startswith(PLAIN_OPS) and not keeps_state
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pymc as pm
@@ -29,6 +29,7 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from pytensor.tensor.type import TensorType
+from scipy import special
 
 from bayesppl.core.errors import BayesPPLError
 from bayesppl.core.inputs import Array
@@ -76,6 +77,25 @@ _QUICK: dict[type, Callable[..., Array]] = {
     Softplus: lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     Log1mexp: lambda x: np.where(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
 }
+
+
+def as_ufunc(node: Apply) -> Callable[..., Array] | None:
+    """An elementwise operation as one NumPy call, where it has one. It checks no shapes."""
+    op, (output, *others) = scalar_op(node.outputs[0]), node.outputs
+    if op is None or others:
+        return None
+    name, arity, _ = getattr(op, "nfunc_spec", None) or ("", 0, 0)
+    library = special if name.startswith("scipy.special.") else np
+    plain = getattr(library, name.rpartition(".")[2], None) if arity == len(node.inputs) else None
+    if not (function := _QUICK.get(type(op), plain)):
+        return None
+    return partial(_apply, function, output.dtype)
+
+
+def _apply(function: Callable[..., Array], dtype: str, *inputs: Array) -> Array:
+    if dtype.startswith("float") and function is not np.where:  # as in `perform`
+        inputs = tuple(np.asarray(x, dtype=float) for x in inputs)
+    return np.asarray(function(*inputs), dtype=dtype)
 
 
 def perform(node: Apply, inputs: list[Array]) -> list[Array]:

@@ -6,6 +6,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 
+from bayesppl.pymc_graph import density
 from bayesppl.pymc_graph.density import Density
 from bayesppl.pymc_graph.reader import Reader
 from bayesppl.pymc_graph.unconstrained import Unconstrained
@@ -82,3 +83,20 @@ def test_the_unconstrained_density_and_its_gradient(build):
     if build in (correlated_effects, constraints):
         slopes = [(logp(points + h) - logp(points - h)) / 2e-6 for h in 1e-6 * np.eye(space.size)]
         assert pytest.approx(np.array(slopes), abs=1e-4) == space.gradient(density, points, {}).T
+
+
+def test_threads_change_no_value(monkeypatch):
+    x = np.linspace(0, 1, 12)[:, None]
+    with pm.Model() as model:
+        scale = pm.HalfNormal("scale", shape=2)
+        process = pm.gp.Marginal(cov_func=pm.gp.cov.Matern52(1, scale[0]))
+        process.marginal_likelihood("y", X=x, y=np.sin(x[:, 0]), sigma=scale[1])
+        pm.OrderedLogistic("z", x[:, 0], pt.cumsum(scale), observed=np.arange(12) % 3)
+    monkeypatch.setattr(density, "BATCH_VALUES", 1000)
+    reader, points = Reader(model), {scale: np.random.default_rng(0).uniform(0.1, 2, (400, 2))}
+    for term in reader.terms:
+        found = []
+        for threads in (1, 4):
+            monkeypatch.setattr(density, "THREADS", threads)
+            found.append(density.Density(reader, [scale], [term])(points))
+        assert np.array_equal(*found)

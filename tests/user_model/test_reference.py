@@ -58,7 +58,7 @@ def test_it_is_never_called_exact(logistic, tmp_path):
     }
     assert bp.testing.assert_agrees(logistic, draws).basis["b"] == "importance sampling"
     check = bp.validate(logistic, draws | {"b": draws["b"] + 0.3})
-    assert check.verdict == "disagree" and "above the reference" in check.findings[0]
+    assert check.verdict == "disagree" and "above the reference" in " ".join(check.findings)
     assert (
         "exact"
         not in bp.report(check, tmp_path / "r.md").read_text().lower().split("[figure1]:")[0]

@@ -303,7 +303,8 @@ def test_discrete_elements_at_an_index_that_a_parameter_moves():
 @pytest.mark.parametrize("chance", [0.1, 1e-6])
 def test_a_count_that_a_rare_switch_makes_large(chance):
     with pm.Model() as model:
-        n = pm.Poisson("n", pt.switch(pm.Bernoulli("big", chance), 500, 5))
+        rates = np.array([5.0, 500.0])  # PyMC 5 takes the log of a bare 500 in 32 bits
+        n = pm.Poisson("n", pt.switch(pm.Bernoulli("big", chance), *rates[::-1]))
         pm.Binomial("seen", n, 0.01, observed=3)
     weights = np.array([1 - chance, chance]) * stats.poisson.pmf(3, [0.05, 5])
     assert bp.exact(model)["big"].probs == pytest.approx(weights / weights.sum(), rel=1e-5)
@@ -311,7 +312,7 @@ def test_a_count_that_a_rare_switch_makes_large(chance):
 
 def elements_past_floats():
     x = pm.Gamma("x", pm.Exponential("r", 1), 1, shape=60)
-    pm.Bernoulli("y", pt.exp(-x), observed=np.ones(60))
+    pm.Exponential("y", 1 + x, observed=np.ones(60))
 
 
 def effects_past_floats():

@@ -18,7 +18,7 @@ from bayesppl.distributions.tabulated import Bounds, Tabulated
 LogDensities = Callable[[Array, Array], Array]
 
 TOLERANCE = 1e-5  # in the log of an integral
-MOST_STEPS = 48  # of a climb
+MOST_STEPS = 40  # of a climb
 MOST_VALUES = 1100  # for one integral
 
 
@@ -118,7 +118,7 @@ def integrate_each(logp: LogDensities, centre: Array, scale: Array) -> Iterator[
 def _climb(logp: LogDensities, centre: Array, scale: Array) -> tuple[Array, Array, Array]:
     """Near each peak, with a scale at which it falls by about a half; and which points got there.
 
-    Off a peak it walks uphill in steps that double. Astride one, it goes to the top of a parabola.
+    Off a peak it walks uphill in steps that triple. Astride one, it goes to the top of a parabola.
     """
     at, found = np.arange(len(centre)), np.zeros(len(centre), dtype=bool)
     for _ in range(MOST_STEPS):
@@ -137,7 +137,7 @@ def _climb(logp: LogDensities, centre: Array, scale: Array) -> tuple[Array, Arra
         fitted = np.nan_to_num(bend**-0.5, nan=4).clip(
             np.where(foreseen | (bend > 1e6), 1e-3, 0.3), 3
         )
-        scale[at] = s * np.where(astride | foreseen, fitted, 2)
+        scale[at] = s * np.where(astride | foreseen, fitted, 3)
         lost = (scale[at] < 1e-14 * np.abs(x)) | ~(np.abs(np.log10(scale[at])) < 40)
         found[at] = there.all(axis=1) & ~lost.any(axis=1)
         if not len(at := at[~found[at] & ~lost.any(axis=1)]):

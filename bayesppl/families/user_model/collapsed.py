@@ -35,7 +35,7 @@ class Collapsed:
         return np.concatenate([self._logs(x) for x in pieces])
 
     def _logs(self, points: Array) -> Array:
-        if self.summed.work_done > self._most_work:
+        if self.summed.work_done + self.summed.overhead > self._most_work:
             raise NoExactPath(TOO_COSTLY)
         values, jacobian = self.coordinates.values_and_jacobian(points)
         with np.errstate(invalid="ignore"):
@@ -95,17 +95,14 @@ class Collapsed:
         inside, outside = points[nearest[chosen]], zeros[chosen]
         top = points[[weights.argmax()]]
         floor = self(top)[0] - CLIFF_DROP
-        for _ in range(10):
-            heights = self(middle := (inside + outside) / 2)
-            has_mass = np.isfinite(heights)[:, None]
-            inside, outside = (
-                np.where(has_mass, middle, inside),
-                np.where(has_mass, outside, middle),
-            )
-            is_low = has_mass[:, 0] & (heights < floor)
-            if not len(inside := inside[~is_low]):
+        for shares in (np.geomspace(0.02, 0.9, 8), *[np.linspace(0.125, 0.875, 7)] * 3):
+            path = inside + np.r_[0, shares, 1][:, None, None] * (outside - inside)
+            heights = self(np.concatenate(path[1:-1])).reshape(len(shares), -1)
+            last = np.isfinite(heights).cumprod(axis=0).sum(axis=0)  # of `path`, that has mass
+            high = np.flatnonzero((last == 0) | (heights[last - 1, range(len(last))] > floor))
+            if not len(high):
                 return
-            outside = outside[~is_low]
+            inside, outside = path[last[high], high], path[last[high] + 1, high]
         self.check_edges(inside, outside, top)
 
     def check_edges(self, inside: Array, outside: Array, top: Array) -> None:

@@ -32,6 +32,7 @@ class SummedOut:
 
     points_per_dimension = 1024  # that the search for peaks can afford
     most_scan_density = 32  # points for each of those, along one parameter
+    overhead = 0.0  # work so far that does not grow with the number of points
 
     def __init__(self, component: Component) -> None:
         self.reader, self.density = component.reader, component.density()

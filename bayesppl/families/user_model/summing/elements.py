@@ -35,6 +35,7 @@ INTEGRALS_AT_ONCE = 2**13
 MOST_ERROR = 2e-4  # of the worst element's integral, on average over the points
 MOST_NOISE = 5e-5  # the errors of all the integrals at a point
 MOST_UNRESOLVED = 1e-4  # of the mass, near where floats give way
+CALL_WORK = 1.5e6  # of a call of the density, which a climb makes for ever fewer points
 SCANNED_POINTS = 8
 STOPS = 128  # of a scan: so many each from the prior, the data, any draws, and many scales
 
@@ -93,6 +94,7 @@ class SummedElements(SummedOut):
         for rv, columns in self.inner.places.items():
             x, slopes[:, columns] = self.inner.bounds[rv].backward(flat[:, columns])
             values[rv] = x.reshape(len(x), *self.reader.shape(rv))
+        self.overhead += CALL_WORK
         values |= some_points(outer, at.repeat(t.shape[1]))
         logs = self.density.elements(values, lambda x: x @ self._gather) + slopes
         return np.where(logs < np.inf, logs, -np.inf).reshape(*t.shape[:2], -1)
