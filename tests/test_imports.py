@@ -32,6 +32,7 @@ PACKAGE = Path(bp.__file__).parent
 HEAVY = (
     *("arviz", "dask", "duckdb", "jinja2", "joblib", "matplotlib", "narwhals", "networkx", "numba"),
     *("nutpie", "numpy", "pandas", "pyarrow", "pymc", "pytensor", "scipy", "sklearn", "xarray"),
+    "pytensor.xtensor",  # which PyTensor 2 does not load, and warns of
 )
 
 
