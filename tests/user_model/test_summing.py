@@ -357,3 +357,10 @@ def test_a_far_second_peak_of_a_lone_count():
     n, post = np.arange(1, 3000), bp.exact(model)
     weights = special.softmax(stats.geom.logpmf(n, 0.2) + stats.t.logpdf(4.5, 30, n / 100, 0.002))
     assert post["n"].mean() == pytest.approx(weights @ n) and "n = 450" in str(post)
+
+
+def test_very_many_counts_are_refused_before_their_prior_is_drawn():
+    with pm.Model() as model:
+        pm.Binomial("seen", pm.Poisson("n", 20, shape=10**6), 0.25, observed=np.full(10**6, 3))
+    with pytest.raises(bp.NoExactPath, match="over 5,000 elements"):
+        bp.exact(model)

@@ -21,11 +21,11 @@ from bayesppl.families.user_model.solvers import solve_component
 from bayesppl.families.user_model.summing.discretes import MOST_JOINT_STATES, SummedDiscretes
 from bayesppl.pymc_graph.forward import simulate
 from bayesppl.pymc_graph.reader import Unreadable, family
-from bayesppl.pymc_graph.supports import MOST_STATES, is_unbounded_count
+from bayesppl.pymc_graph.supports import MOST_STATES, finite_support, is_unbounded_count
 
 LEAST_CUTOFF = 32
 MOST_SURVEYED = 100  # elements and observations
-PRIOR_DRAWS = 4000
+PRIOR_DRAWS, MOST_DRAWN_ELEMENTS = 4000, 5000
 MOST_IMPOSSIBLE = 4  # doublings that are tried while no count makes the data possible
 # In the highest quarter of the values that are kept. It bounds the mass beyond them, if the
 # posterior falls off at least geometrically, as a log-concave one does.
@@ -61,9 +61,7 @@ def solve_with_counts(component: Component) -> Part | BayesPPLError:
     try:
         cutoffs, short, impossible = _first_cutoffs(component, counts), counts, 0
     except Unreadable as error:
-        return NoExactPath(
-            f"nothing bounds the prior of {listing(x.name for x in counts)}: {error}"
-        )
+        return NoExactPath(f"no cutoff can be set for {listing(x.name for x in counts)}: {error}")
     cutoffs = {
         rv: max(cutoff, _last_with_mass(component, counts)) for rv, cutoff in cutoffs.items()
     }
@@ -94,12 +92,15 @@ def _first_cutoffs(component: Component, counts: list[Variable]) -> dict[Variabl
     reader, rng, observed = component.reader, np.random.default_rng(0), component.observed
     seen = observed[observed < MOST_STATES / 8].max(initial=0)
     above, drawn, half = {*ancestors(counts)}, dict[Variable, Array](), PRIOR_DRAWS // 2
-    for rv in (rv for rv in component.variables if rv in above):
+    variables = [rv for rv in component.variables if rv in above]
+    if sum(map(reader.size, variables)) > MOST_DRAWN_ELEMENTS:
+        raise Unreadable(f"with its parents it has over {MOST_DRAWN_ELEMENTS:,} elements")
+    for rv in variables:
         parents = {x: drawn[x] for x in drawn if x in reader.used_by(rv)}
         drawn[rv] = np.array(simulate(reader, rv, parents, PRIOR_DRAWS, rng))
         if family(rv) in (pm.Bernoulli, pm.Categorical):
             drawn[rv][:half] = rng.integers(
-                component.supports[rv].card, size=drawn[rv][:half].shape
+                finite_support(reader, rv).card, size=drawn[rv][:half].shape
             )
     hints = {rv: np.nan_to_num(component.draws.get(rv.name, 0), posinf=0) for rv in counts}
     return {
