@@ -29,6 +29,7 @@ from bayesppl.pymc_graph.reader import (
     Unreadable,
     Values,
     as_ufunc,
+    count_points,
     default_transform,
     downstream,
     evaluate,
@@ -123,7 +124,7 @@ class Batched:
         self, values: Values, reduce: Callable[[list[Array]], list[Array]] = list
     ) -> list[Array]:
         """`reduce` maps the expressions' values to fewer, a slice of the batch at a time."""
-        count, start, batches = len(next(iter(values.values()))), 0, list[_Batch]()
+        count, start, batches = count_points(values), 0, list[_Batch]()
 
         def run(start: int) -> _Batch:
             batch = self._run({rv: values[rv][start : start + self.step] for rv in self.inputs})
@@ -174,7 +175,7 @@ class Batched:
             largest, work = max(largest, size), work + size + extra
             for x in self._spent[node]:
                 del known[x]
-        count, outputs = len(next(iter(values.values()))), []
+        count, outputs = count_points(values), []
         for output, ndim in zip(self.outputs, self.ndims, strict=True):
             x = np.asarray(known[output])
             outputs.append(np.broadcast_to(x, (count, *x.shape[x.ndim - ndim :])))

@@ -5,16 +5,7 @@ from pytensor.graph import Variable
 
 from bayesppl.core.inputs import Array
 from bayesppl.pymc_graph.density import Batched
-from bayesppl.pymc_graph.reader import Reader, Values
-
-
-def count_points(points: Values) -> int:
-    """They lie along the first axis. With no variable at all, there is one."""
-    return len(next(iter(points.values()))) if points else 1
-
-
-def some_points(points: Values, some: Array | slice | int) -> Values:
-    return {rv: x[some] for rv, x in points.items()}
+from bayesppl.pymc_graph.reader import Reader, Values, count_points
 
 
 def padded(values: Array, ndim: int) -> Array:

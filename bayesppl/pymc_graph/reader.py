@@ -42,6 +42,15 @@ class Unreadable(BayesPPLError):
     """The graph holds something that this reader does not know how to treat rightly."""
 
 
+def count_points(points: Values) -> int:
+    """They lie along the first axis. With no variable at all, there is one."""
+    return len(next(iter(points.values()))) if points else 1
+
+
+def some_points(points: Values, some: Array | slice | int) -> Values:
+    return {rv: x[some] for rv, x in points.items()}
+
+
 def evaluate(variable: Variable, known: dict[Variable, Array]) -> Array:
     """The value of an expression, given those in `known`. What is computed is added there."""
     waiting = [variable]

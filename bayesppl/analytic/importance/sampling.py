@@ -131,6 +131,12 @@ def resampled(weights: Array, size: int) -> Array:
     return np.searchsorted(np.cumsum(weights[:-1]), (np.arange(size) + 0.5) / size)
 
 
+def thinned(weights: Array, size: int) -> tuple[Array, Array]:
+    """At most `size` distinct positions, and weights with which they stand for them all."""
+    at, counts = np.unique(resampled(weights, size), return_counts=True)
+    return at, counts / size
+
+
 class Errors(NamedTuple):
     """Of estimates from weighted values, for each column. All but the last are in sds."""
 

@@ -8,8 +8,7 @@ from bayesppl.core.inputs import Array
 from bayesppl.distributions.discrete import Marginal
 from bayesppl.distributions.parts import Part
 from bayesppl.pymc_graph.density import Density
-from bayesppl.pymc_graph.expressions import some_points
-from bayesppl.pymc_graph.reader import Unreadable, Values
+from bayesppl.pymc_graph.reader import Unreadable, Values, some_points
 
 POINTS = 5
 MISMATCH = "what was recognised does not match the model's own log probability"

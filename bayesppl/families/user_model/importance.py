@@ -7,7 +7,13 @@ import numpy as np
 from pytensor.graph import Variable
 
 from bayesppl.analytic.importance.census import CLIMBS_AT_ONCE, census
-from bayesppl.analytic.importance.sampling import Errors, errors, importance_sample, resampled
+from bayesppl.analytic.importance.sampling import (
+    Errors,
+    errors,
+    importance_sample,
+    resampled,
+    thinned,
+)
 from bayesppl.analytic.quadrature.integral import Nodes
 from bayesppl.analytic.quadrature.search import Rugged, check_dies_away
 from bayesppl.core.errors import BayesPPLError, Improper, NoExactPath
@@ -29,6 +35,7 @@ MOST_SUMMED_ELEMENTS = 2000  # that are continuous, since each keeps its draws
 MOST_WORK = 6e10  # a minute or two
 CANDIDATES = 256  # from the prior, and as many again over many scales
 KEPT_DRAWS = 16_000
+CONFIRMED_POINTS = 2000
 MOST_HINTS = 8
 ELEMENTS_AT_ONCE = 64
 
@@ -117,8 +124,8 @@ class ImportancePart(SearchedPart):
     def _distributions(self, component: Component, rng: np.random.Generator) -> dict[str, Marginal]:
         at, counts = np.unique(self.kept, return_counts=True)
         points, weights = self.sample.points[at], counts / KEPT_DRAWS
-        some = np.unique(resampled(weights, 2000), return_counts=True)
-        self._logp.confirm(points[some[0]], some[1] / 2000, most_unresolved=3e-4)
+        some, shares = thinned(weights, CONFIRMED_POINTS)
+        self._logp.confirm(points[some], shares, most_unresolved=3e-4)
         values = self.space.values(points)
         # A draw of the others, given each point, makes it a weighted draw of them all.
         drawn = {} if component.discrete else self.summed.draw(values, 1, rng)

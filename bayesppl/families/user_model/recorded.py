@@ -11,8 +11,7 @@ from bayesppl.core.inputs import Array
 from bayesppl.core.text import listing
 from bayesppl.distributions.parts import Draws
 from bayesppl.pymc_graph.density import Batched, Density
-from bayesppl.pymc_graph.expressions import some_points
-from bayesppl.pymc_graph.reader import Reader, Values, is_of
+from bayesppl.pymc_graph.reader import Reader, Values, is_of, some_points
 from bayesppl.verdict.draws import SamplerOutput
 from bayesppl.verdict.reference import ShapeOnly
 

@@ -25,7 +25,7 @@ from bayesppl.families.user_model.moves import ModelMoves
 from bayesppl.families.user_model.recorded import layouts, miscomputed
 from bayesppl.families.user_model.solve import independent, solve
 from bayesppl.pymc_graph.density import Density
-from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, is_of
+from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, count_points, is_of, some_points
 from bayesppl.pymc_graph.supports import enclosing_supports
 from bayesppl.verdict.identities.moves import Moves
 from bayesppl.verdict.reference import Reference, ShapeOnly
@@ -119,7 +119,7 @@ class ModelReference(Reference):
 
     def _ruled_out(self, terms: list[Variable], values: Values) -> dict[str, str]:
         """The variables at whose draws some term has probability 0."""
-        reader, total = self.reader, len(next(iter(values.values())))
+        reader, total = self.reader, count_points(values)
         # A draw that was rounded onto a bound is no evidence, so it must fail a little inside too.
         transforms = reader.model.rvs_to_transforms
         floats = (rv for rv in values if is_of(rv, np.floating))
@@ -129,7 +129,7 @@ class ModelReference(Reference):
             density = Density(reader, list(values), [*some, *_constraints(reader, some)])
             for points in (values, inside):
                 if len(among):
-                    among = among[np.isinf(density({rv: x[among] for rv, x in points.items()}))]
+                    among = among[np.isinf(density(some_points(points, among)))]
             return among
 
         reasons: dict[str, str] = {}

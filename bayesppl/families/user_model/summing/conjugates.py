@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from bayesppl.analytic.importance.sampling import resampled
+from bayesppl.analytic.importance.sampling import thinned
 from bayesppl.analytic.linear_gaussian import DenseRoots, Gaussians, LinearGaussian, SparseGaussian
 from bayesppl.analytic.quadrature.integral import Nodes
 from bayesppl.analytic.quadrature.mixtures import mixed_distribution
@@ -22,8 +22,7 @@ from bayesppl.families.user_model.confirm import MISMATCH, POINTS, constant_gap,
 from bayesppl.families.user_model.summing.base import SummedOut, check_kept, joined
 from bayesppl.families.user_model.summing.normals import LinearNormals
 from bayesppl.families.user_model.summing.updates import Update
-from bayesppl.pymc_graph.expressions import count_points, some_points
-from bayesppl.pymc_graph.reader import Unreadable, Values
+from bayesppl.pymc_graph.reader import Unreadable, Values, count_points, some_points
 
 VALUES_AT_ONCE = 2**20
 CONFIRMED_POINTS = 256
@@ -123,9 +122,8 @@ class SummedConjugates(SummedOut):
         return np.where(np.isfinite(logs), logs, -np.inf)
 
     def confirm(self, outer: Values, weights: Array) -> float:
-        some, counts = np.unique(resampled(weights, CONFIRMED_POINTS), return_counts=True)
+        some, weights = thinned(weights, CONFIRMED_POINTS)
         middle, moved = self._gaps(some_points(outer, some), (0, INWARDS))
-        weights = counts / CONFIRMED_POINTS
         with np.errstate(invalid="ignore"):
             error = weights @ np.fmin(np.abs(moved - middle), 1)
         if not error < 1e-4 + 1e-7 * (weights @ np.abs(middle)):

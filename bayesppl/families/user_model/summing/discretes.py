@@ -17,10 +17,9 @@ from bayesppl.families.user_model.component import Component
 from bayesppl.families.user_model.finite import discrete_distribution
 from bayesppl.families.user_model.summing.base import SummedOut
 from bayesppl.families.user_model.summing.conjugates import SummedConjugates
-from bayesppl.pymc_graph.expressions import count_points, some_points
 from bayesppl.pymc_graph.factors import number_elements
 from bayesppl.pymc_graph.links import link_elements
-from bayesppl.pymc_graph.reader import Unreadable, Values
+from bayesppl.pymc_graph.reader import Unreadable, Values, count_points, some_points
 
 MOST_JOINT_STATES = 4096
 STATES_AT_ONCE = 2**20

@@ -26,9 +26,8 @@ from bayesppl.families.user_model.coordinates import Coordinates, check_no_atoms
 from bayesppl.families.user_model.leaves import is_proper
 from bayesppl.families.user_model.summing.base import BeyondFloats, SummedOut, check_kept
 from bayesppl.pymc_graph.density import Density
-from bayesppl.pymc_graph.expressions import count_points, some_points
 from bayesppl.pymc_graph.links import link_elements
-from bayesppl.pymc_graph.reader import Unreadable, Values, prior_draws
+from bayesppl.pymc_graph.reader import Unreadable, Values, count_points, prior_draws, some_points
 
 MOST_ELEMENTS = 20_000
 INTEGRALS_AT_ONCE = 2**13

@@ -9,9 +9,8 @@ from scipy import sparse
 from bayesppl.analytic.linear_gaussian import Equations, Gaussians
 from bayesppl.families.user_model.summing.residuals import Residuals
 from bayesppl.families.user_model.summing.unknowns import Unknowns
-from bayesppl.pymc_graph.expressions import count_points
 from bayesppl.pymc_graph.gaussians import Noise
-from bayesppl.pymc_graph.reader import Reader, Unreadable, Values
+from bayesppl.pymc_graph.reader import Reader, Unreadable, Values, count_points
 
 MOST_UNKNOWNS = 200_000
 

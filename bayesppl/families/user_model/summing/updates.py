@@ -9,8 +9,8 @@ from bayesppl.analytic.conjugacy.rule import Likelihood
 from bayesppl.core.inputs import Array
 from bayesppl.distributions.parts import Part
 from bayesppl.families.user_model.conjugacy import Conjugacy, family_name, rule_parameters
-from bayesppl.pymc_graph.expressions import Expression, count_points, padded
-from bayesppl.pymc_graph.reader import Values
+from bayesppl.pymc_graph.expressions import Expression, padded
+from bayesppl.pymc_graph.reader import Values, count_points
 
 
 class _Term(NamedTuple):
